@@ -130,12 +130,15 @@ def chromium():
 
 @pytest.fixture
 def page(chromium):
-    """A fresh browser tab. An uncaught script error fails the test."""
+    """A fresh browser tab. An uncaught script error or a breach of the content policy fails the test."""
     context = chromium.new_context(viewport={"width": 1360, "height": 900})
     context.set_default_timeout(PATIENCE * 1000)
     page = context.new_page()
     errors = []
     page.on("pageerror", errors.append)
+    page.on(
+        "console", lambda message: "Content Security Policy" in message.text and errors.append(message.text)
+    )
     yield page
     context.close()
     assert errors == []
