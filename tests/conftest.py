@@ -113,6 +113,14 @@ def any_server(request, shared_servers):
 
 
 @pytest.fixture(scope="session")
+def kubernetes(tmp_path_factory, shared_servers):
+    """A real cluster of two nodes."""
+    from tests.pods.cluster import Cluster
+
+    return shared_servers.enter_context(Cluster(tmp_path_factory.mktemp("kubernetes")))
+
+
+@pytest.fixture(scope="session")
 def chromium():
     from playwright.sync_api import expect, sync_playwright
 

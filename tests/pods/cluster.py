@@ -7,13 +7,14 @@ import shutil
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 from scheduler.executors.kubernetes.api import Api
 from scheduler.executors.kubernetes.options import Options
+from tests.support.images import Registry
 from tests.support.parts import require, wait_for
 from tests.support.relay import Relay
 
@@ -29,7 +30,10 @@ GPU_LABELS = {
 
 
 class Cluster:
-    """`api` has an admin's rights. Roost gets `kubeconfig`, and its connections go through `network`."""
+    """`api` has an admin's rights. Roost gets `kubeconfig`, and its connections go through `network`.
+
+    `registry` is the host that serves the images of tests/support/images.py to the nodes.
+    """
 
     def __init__(self, folder):
         path = f"{ROOT}/.test-parts/bin:{os.environ['PATH']}"
@@ -41,18 +45,14 @@ class Cluster:
 
     def __enter__(self):
         self._script("start")
-        try:
-            self._set_up()
-        except BaseException:
-            self._script("stop")
-            raise
+        with ExitStack() as stack:
+            stack.callback(self._script, "stop")
+            self._set_up(stack)
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_):
-        self._script("stop")
-        self.api.close()
-        self.network.close()
-        self._admin_network.close()
+        self._stack.close()
 
     def kubectl(self, *arguments, stdin=None):
         return self._script("exec", "kubectl", *arguments, stdin=stdin)
@@ -81,6 +81,16 @@ class Cluster:
         self.api.call(
             "POST", self.api.path("pods"), {"metadata": {"name": name, "labels": labels}, "spec": spec}
         )
+
+    def add_claim(self, name, folder):
+        """A volume that both nodes share, as they are on one machine."""
+        size = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+        volume = {**size, "capacity": {"storage": "1Gi"}, "hostPath": {"path": str(folder)}}
+        claim = {**size, "resources": {"requests": {"storage": "1Gi"}}, "volumeName": name}
+        claims = self.api.path("persistentvolumeclaims")
+        self.api.call("POST", "/api/v1/persistentvolumes", {"metadata": {"name": name}, "spec": volume})
+        self.api.call("POST", claims, {"metadata": {"name": name}, "spec": claim})
+        wait_for(lambda: self.api.find(f"{claims}/{name}")["status"]["phase"] == "Bound", "the claim to bind")
 
     def kubelet(self, node):
         return next(each for each in self._processes("kubelet") if node in each.cmdline())
@@ -121,12 +131,16 @@ class Cluster:
                 if process.name() == name:
                     yield process
 
-    def _set_up(self):
+    def _set_up(self, stack):
         self._pid = int((self._state / "pid").read_text().split()[0])
         self._inside = ThreadPoolExecutor(1, initializer=self._enter_network)
-        self.network, self._admin_network = Relay(self._dial), Relay(self._dial)
-        admin = self._write_kubeconfig("admin", (self._state / "token").read_text(), self._admin_network)
-        self.api = Api(Options(admin))
+        self.network, admin_network = (stack.enter_context(closing(Relay(self._dial))) for _ in range(2))
+        admin = self._write_kubeconfig("admin", (self._state / "token").read_text(), admin_network)
+        self.api = stack.enter_context(closing(Api(Options(admin))))
+        listener = self.socket()
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        self.registry = stack.enter_context(Registry(listener)).host
         self.kubectl("apply", "-f", ROOT / "deploy/kubernetes/rbac.yaml")
         self.kubeconfig = self.kubeconfig_for("roost", "roost")
         runtime_class = {"metadata": {"name": "nvidia"}, "handler": "nvidia"}

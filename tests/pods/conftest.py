@@ -1,23 +1,16 @@
 import pytest
 
-from tests.pods.cluster import Cluster
 from tests.pods.driver import Driver
-from tests.support.images import Registry
 
 
 @pytest.fixture(scope="package")
-def cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("kubernetes")) as cluster:
-        yield cluster
+def cluster(kubernetes):
+    return kubernetes
 
 
 @pytest.fixture(scope="package")
 def registry(cluster):
-    listener = cluster.socket()
-    listener.bind(("127.0.0.1", 0))
-    listener.listen()
-    with Registry(listener) as registry:
-        yield registry.host
+    return cluster.registry
 
 
 @pytest.fixture

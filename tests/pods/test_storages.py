@@ -13,17 +13,6 @@ from tests.support import object_stores
 from tests.support.parts import wait_for
 
 
-def add_claim(cluster, name, folder):
-    """A volume that both nodes share, as they are on one machine."""
-    size = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
-    volume = {**size, "capacity": {"storage": "1Gi"}, "hostPath": {"path": str(folder)}}
-    claim = {**size, "resources": {"requests": {"storage": "1Gi"}}, "volumeName": name}
-    claims = f"/api/v1/namespaces/{NAMESPACE}/persistentvolumeclaims"
-    cluster.api.call("POST", "/api/v1/persistentvolumes", {"metadata": {"name": name}, "spec": volume})
-    cluster.api.call("POST", claims, {"metadata": {"name": name}, "spec": claim})
-    wait_for(lambda: cluster.api.find(f"{claims}/{name}")["status"]["phase"] == "Bound", "the claim to bind")
-
-
 @contextmanager
 def host_folders_allowed(cluster):
     def enforce(level):
@@ -41,11 +30,11 @@ def test_a_pod_finds_its_storages_and_a_retry_on_another_node_its_output(driver,
     shared, sets = tmp_path_factory.mktemp("claim"), tmp_path_factory.mktemp("sets")
     (shared / "homes/bob").mkdir(parents=True)
     (sets / "note").write_text("shared\n")
-    add_claim(cluster, "shared", shared)
-    home = Mount("home", "claim", {"claimName": "shared", "folder": "homes"}, "/mnt/home", "alice")
+    cluster.add_claim("homes", shared)
+    home = Mount("home", "claim", {"claimName": "homes", "folder": "homes"}, "/mnt/home", "alice")
     host = Mount("sets", "hostPath", {"path": str(sets)}, "/data", is_read_only=True)
     output = {
-        "output_storage": Mount("all", "claim", {"claimName": "shared"}, ""),
+        "output_storage": Mount("all", "claim", {"claimName": "homes"}, ""),
         "output_folder": "alice/train",
     }
 
@@ -77,7 +66,7 @@ def fuse_claim(cluster, tmp_path_factory):
     with subprocess.Popen([*on_node, *mount], env={"PATH": object_stores.PATH}) as daemon:
         try:
             wait_for(lambda: subprocess.call([*on_node, "test", "-e", point / "note"]) == 0, "the mount")
-            add_claim(cluster, "cache", point)
+            cluster.add_claim("cache", point)
             yield daemon
         finally:
             daemon.kill()

@@ -4,13 +4,14 @@ from contextlib import ExitStack
 
 import pytest
 
-_FOLDERS_WITH_OWN_PARTS = {"pods", "containers", "cli", "storage", "plugins", "accounts"}
+_FOLDERS_WITH_OWN_PARTS = {"containers", "cli", "storage", "plugins", "accounts"}
 # The longest start first, so that short ones even out the end.
 _FIRST = [
-    "pods",
+    "kubernetes",
     "servers",
     "production",
     "faults",
+    "walks",
     "containers",
     "system",
     "cli",
@@ -21,12 +22,14 @@ _FIRST = [
     "monitoring",
     "api",
 ]
+_SERVERS = pytest.StashKey[ExitStack]()
 
 
 @pytest.fixture(scope="session")
-def shared_servers():
+def shared_servers(pytestconfig):
     """The servers that several folders use. Even idle they cost CPU, so a worker ends them early."""
     with ExitStack() as stack:
+        pytestconfig.stash[_SERVERS] = stack
         yield stack
 
 
@@ -35,8 +38,8 @@ def pytest_runtest_teardown(item, nextitem):
     try:
         return (yield)
     finally:
-        servers = item.funcargs.get("shared_servers")
-        if servers and hasattr(item.config, "workerinput") and nextitem and _group(nextitem) != "servers":
+        servers = item.config.stash.get(_SERVERS, None)
+        if servers and hasattr(item.config, "workerinput") and nextitem and _group(nextitem) != _group(item):
             servers.close()
 
 
@@ -53,6 +56,9 @@ def pytest_collection_modifyitems(config, items):
 
 def _group(test):
     folder = test.path.parent.name
+    parameters = test.callspec.params.values() if hasattr(test, "callspec") else ()
+    if "kubernetes" in test.fixturenames or (folder == "walks" and "kubernetes" in parameters):
+        return "kubernetes"
     if "shared_servers" in test.fixturenames:
         return "servers"
     return folder if folder in _FOLDERS_WITH_OWN_PARTS else f"{folder}.{test.path.stem}"
