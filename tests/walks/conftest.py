@@ -5,10 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.pods.cluster import GPU_LABELS, NODES, Cluster
-from tests.pods.test_storages import add_claim
+from tests.pods.cluster import GPU_LABELS, NODES
 from tests.support.backends import RedisServer, postgres_server
-from tests.support.images import Registry
 from tests.support.mail import MailServer, WebServer
 from tests.support.prometheus import prometheus
 from tests.support.server import Server
@@ -17,17 +15,12 @@ from tests.walks.site import Site
 CLAIM = "shared"
 
 
-@pytest.fixture(scope="package")
-def cluster(tmp_path_factory):
-    """Its nodes share the claim CLAIM. Its `registry` has the images of tests/support/images.py."""
-    with Cluster(tmp_path_factory.mktemp("kubernetes")) as cluster:
-        add_claim(cluster, CLAIM, tmp_path_factory.mktemp("claim"))
-        listener = cluster.socket()
-        listener.bind(("127.0.0.1", 0))
-        listener.listen()
-        with Registry(listener) as registry:
-            cluster.registry = registry.host
-            yield cluster
+@pytest.fixture(scope="session")
+def cluster(kubernetes, tmp_path_factory):
+    """Its nodes share the claim CLAIM."""
+    kubernetes.clear_pods()
+    kubernetes.add_claim(CLAIM, tmp_path_factory.mktemp("claim"))
+    return kubernetes
 
 
 @pytest.fixture(scope="module")
