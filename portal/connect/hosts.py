@@ -28,12 +28,16 @@ class ServiceName:
     def in_host(cls, host: str) -> "ServiceName | None":
         label, _, domain = split_domain_port(host)[0].partition(".")
         found = _LABEL.fullmatch(label)
-        if found and domain and domain in (_LOOPBACK_DOMAIN, settings.SERVICE_DOMAIN):
+        if found and domain in service_domains():
             return cls(Builtin(found[1]), int(found[2]), found[3])
         return None
 
     def __str__(self) -> str:
         return f"{self.service}-{self.task_id}-{self.tag}"
+
+
+def service_domains() -> list[str]:
+    return [domain for domain in (_LOOPBACK_DOMAIN, settings.SERVICE_DOMAIN) if domain]
 
 
 def domain_for(portal_host: str) -> str:
