@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
+from portal.content_policy import ANY_SITE, forms_may_lead_to
 from portal.pages.access import viewer
 from scheduler.services import tokens
 
@@ -16,6 +17,7 @@ _ON_LOOPBACK = re.compile(
 
 
 @never_cache
+@forms_may_lead_to(*ANY_SITE)  # a policy cannot name [::1], and the program may send the browser on
 def hand_over(request: HttpRequest) -> HttpResponse:
     """Only after a click, since any page or task could have sent the browser here."""
     target = request.GET.get("redirect_uri")

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 from portal.accounts.forms import CurrentPasswordForm, EmailForm, PasswordForm, SubscriptionForm
 from portal.accounts.sign_in import source_of
 from portal.accounts.sign_on import leave_for_provider
+from portal.content_policy import ANY_SITE, forms_may_lead_to
 from portal.forms import refusals_shown_on
 from portal.pages.access import viewer
 from scheduler.services import accounts, notifications, ssh_keys
@@ -67,6 +68,7 @@ def connect(request: HttpRequest) -> HttpResponse:
     return _page(request, connect_form=form)
 
 
+@forms_may_lead_to(*ANY_SITE if settings.OIDC else ())  # a provider may pass the browser on to another
 def _page(request: HttpRequest, **overrides: object) -> HttpResponse:
     user = viewer(request)
     context = {

@@ -12,11 +12,14 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.decorators import method_decorator
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_safe
 
 from portal.accounts.forms import NewPasswordForm
+from portal.connect.hosts import service_domains
+from portal.content_policy import forms_may_lead_to
 from portal.forms import posted, refusals_shown_on
 from scheduler.services import invitations, throttle
 from scheduler.services.errors import Refused
@@ -55,6 +58,8 @@ class SignInForm(AuthenticationForm):
             raise forms.ValidationError(str(error)) from None
 
 
+# `next` may be a link to Jupyter or TensorBoard.
+@method_decorator(forms_may_lead_to(*(f"*.{domain}:*" for domain in service_domains())), name="dispatch")
 class SignIn(LoginView):
     template_name = "accounts/login.html"
     form_class = SignInForm

@@ -8,11 +8,7 @@ from rest_framework.response import Response
 
 from portal.api.base import ApiView, Routes
 from portal.api.describing import describe
-
-# Swagger UI's icons are data: URLs in its style sheet.
-_PAGE_POLICY = (
-    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-)
+from portal.content_policy import also_allows
 
 
 class OpenApi(ApiView):
@@ -26,10 +22,9 @@ class OpenApi(ApiView):
 
 
 @require_safe
+@also_allows("img-src", "data:")  # the icons in Swagger UI's style sheet
 def reference_page(request: HttpRequest) -> HttpResponse:
-    page = render(request, "api/reference.html")
-    page["Content-Security-Policy"] = _PAGE_POLICY
-    return page
+    return render(request, "api/reference.html")
 
 
 ROUTES: Routes = {"/openapi.json": OpenApi}
