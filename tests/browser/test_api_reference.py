@@ -8,7 +8,7 @@ def test_the_reference_calls_a_route_under_its_strict_policy_and_loads_nothing_f
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
     page.on("request", lambda request: addresses.append(request.url))
     policy = page.goto(f"{demo.url}/api/docs").headers["content-security-policy"]
-    assert "default-src 'self'" in policy and "unsafe" not in policy
+    assert "default-src 'none'" in policy and "unsafe" not in policy
     page.locator("h3[data-tag=sign-in]").click(timeout=1000 * PATIENCE)
     route = page.locator("#operations-sign-in-getInfo")
     route.get_by_text("/api/v2/info").click()
