@@ -1,6 +1,7 @@
-"""Form fields for settings, with the label, help and limits that their model fields state."""
+"""Form fields that take numbers and durations as people type them, and fields made from a model's."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -8,8 +9,28 @@ from django.db import models
 from django.utils.text import capfirst
 
 from scheduler.formats.durations import format_duration, parse_duration
+from scheduler.formats.numbers import parse_decimal, parse_whole_number
+from scheduler.formats.pasted import plain
+
+Parsed = TypeVar("Parsed")
 
 _LONGEST_TEXT = 60
+
+
+class WholeNumberField(forms.IntegerField):
+    """A text input: a number input drops what it cannot read from a paste, and so makes 15 of 1,5."""
+
+    widget = forms.TextInput({"inputmode": "numeric", "autocomplete": "off", "maxlength": _LONGEST_TEXT})
+
+    def to_python(self, value: Any) -> int | None:
+        return _parsed(value, parse_whole_number)
+
+
+class NumberField(forms.FloatField):
+    widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off", "maxlength": _LONGEST_TEXT})
+
+    def to_python(self, value: Any) -> float | None:
+        return _parsed(value, parse_decimal)
 
 
 class DurationField(forms.Field):
@@ -24,17 +45,18 @@ class DurationField(forms.Field):
         return format_duration(value) if isinstance(value, int) else value
 
     def to_python(self, value: Any) -> int | None:
-        text = (value or "").strip()
-        if not text:
-            return None
-        try:
-            seconds = parse_duration(text.lower())
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from None
-        if not self.least <= seconds <= self.most:
+        seconds = _parsed(value, parse_duration)
+        if seconds is not None and not self.least <= seconds <= self.most:
             span = f"{format_duration(self.least)} to {format_duration(self.most)}"
             raise forms.ValidationError(f"Give a duration from {span}.")
         return seconds
+
+
+def _parsed(value: object, parse: Callable[[str], Parsed]) -> Parsed | None:
+    try:
+        return parse(text) if value is not None and (text := plain(str(value))) else None
+    except ValueError as error:
+        raise forms.ValidationError(str(error), "invalid") from None
 
 
 def setting_field(model: type[models.Model], name: str, **options: Any) -> forms.Field:
@@ -53,7 +75,8 @@ def setting_field(model: type[models.Model], name: str, **options: Any) -> forms
     elif field.choices:
         built = forms.ChoiceField(choices=field.choices, **options)
     else:
-        built = field.formfield(min_value=least, max_value=most, **options)
+        kind = WholeNumberField if isinstance(field, models.IntegerField) else NumberField
+        built = field.formfield(form_class=kind, min_value=least, max_value=most, **options)
     assert built
     built.help_text = built.help_text or field.help_text
     if field.has_default() and not isinstance(field, models.BooleanField):

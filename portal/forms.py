@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 
+from scheduler.formats.pasted import tidy
 from scheduler.models import VirtualCluster
 from scheduler.services.errors import Refused
 
@@ -57,7 +58,7 @@ def vcs_field(help_text: str) -> forms.Field:
 
 
 def search_text(request: HttpRequest) -> str:
-    return request.GET.get("q", "").replace("\0", "").strip()[:200]
+    return tidy(request.GET.get("q", "").replace("\0", ""))[:200]
 
 
 def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:

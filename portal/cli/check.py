@@ -81,6 +81,8 @@ def _judge_job(data: bytes) -> Verdict:
         summary += f"; Roost does not apply these plugins: {', '.join(spec.unapplied_plugins)}"
     if unfilled := job.unfilled_references():
         summary += f"; these name nothing and stay in the script: {', '.join(unfilled)}"
+    if pasted := job.pasted_characters():
+        summary += f"; a shell takes these characters in its commands for letters: {', '.join(pasted)}"
     return Verdict("job", summary, scripts={role.name: role.script for role in spec.roles})
 
 

@@ -1,11 +1,15 @@
 """The `roost` command. A verb's module is imported only when it is used, so that each starts quickly."""
 
+import re
 from collections.abc import Iterator
 from importlib import import_module
+from itertools import takewhile
 from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
+
+from scheduler.formats.pasted import DASHES
 
 # By section of the help: each verb's module, and its summary.
 _SECTIONS = {
@@ -61,6 +65,8 @@ _SECTIONS = {
 }
 _VERBS = {verb: entry for section in _SECTIONS.values() for verb, entry in section.items()}
 
+_OPTION_FROM_A_DOCUMENT = re.compile(f"[{DASHES}][-{DASHES}]?[a-z][-a-z]*(=.*)?")
+
 
 class _LazyCommands(dict[str, click.Command]):
     def __missing__(self, verb: str) -> click.Command:
@@ -76,6 +82,13 @@ class _LazyCommands(dict[str, click.Command]):
 
 
 class _Verbs(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Or `roost run` would submit it as the command.
+        for word in takewhile(lambda word: word != "--", args):
+            if _OPTION_FROM_A_DOCUMENT.fullmatch(word):
+                raise click.UsageError(f"{word} begins with a typographic dash. Type it with hyphens.", ctx)
+        return super().parse_args(ctx, args)
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return self.commands[cmd_name] if cmd_name in _VERBS else None
 

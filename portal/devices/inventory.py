@@ -14,6 +14,7 @@ from scheduler.core.devices import trait_of
 from scheduler.formats.device_names import parse_traits
 from scheduler.formats.errors import FormatError
 from scheduler.formats.node_devices import write_node_devices
+from scheduler.formats.pasted import plain
 from scheduler.formats.role_devices import parse_gpu_memory
 from scheduler.formats.stored_devices import load_devices
 from scheduler.models import Node
@@ -57,7 +58,7 @@ class SkuForm(forms.Form):
 
     def clean_traits(self) -> tuple[str, ...]:
         try:
-            return parse_traits(re.findall(r"[^\s,]+", self.cleaned_data["traits"]))
+            return parse_traits(re.findall(r"[^\s,;]+", plain(self.cleaned_data["traits"])))
         except FormatError as error:
             raise forms.ValidationError([problem.message for problem in error.problems]) from None
 

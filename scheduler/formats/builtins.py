@@ -46,13 +46,6 @@ class Step:
     is_needed: bool = True  # if not, the task goes on when the image cannot run it
 
 
-def limited(section: Field) -> list[Field]:
-    items = section.items()
-    if len(items) > MAX_ENTRIES:
-        section.report(f"At most {MAX_ENTRIES} entries are allowed.")
-    return items[:MAX_ENTRIES]
-
-
 def check_keys(plugin: str, parameters: Field) -> None:
     """Once for a plugin, whereas its values are read for each role."""
     parameters.open(*_KEYS[plugin])
@@ -63,7 +56,7 @@ def check_keys(plugin: str, parameters: Field) -> None:
 def _git(parameters: Field, renderer: Renderer) -> Iterator[Step]:
     parameters.required()
     options = []
-    for option in limited(parameters["options"]):
+    for option in parameters["options"].items(MAX_ENTRIES):
         if len(option.text()) > MAX_OPTION_LENGTH:
             option.report(f"An option can have at most {MAX_OPTION_LENGTH:,} characters.")
             continue

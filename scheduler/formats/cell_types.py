@@ -38,13 +38,16 @@ def read_types(physical: Field) -> tuple[dict[str, Sku], dict[str, CellType]]:
     cell_types = {name: _read_cell_type(name, each) for name, each in type_fields.items()}
     physical.log.raise_if_any()
 
-    unused_skus = sorted(skus.keys() - {each.child for each in cell_types.values()})
+    unused = {*skus, *cell_types} - {each.child for each in cell_types.values()}
+    # Only a type below the node level needs a parent.
+    unused_names = sorted(name for name in unused if not any(t.is_node for t in ladder(name, cell_types)))
     for name, cell_type in cell_types.items():
         field = type_fields[name]
         if name in skus:
             field.report("A SKU has this name too. A SKU is a leaf, so it cannot have children.")
         if cell_type.child not in cell_types and cell_type.child not in skus:
-            if match := near_miss(cell_type.child, unused_skus):
+            match = near_miss(cell_type.child, unused_names)
+            if match and cell_type not in ladder(match, cell_types):
                 field["childCellType"].report(f"Unknown type. Did you mean {match}?")
             skus[cell_type.child] = default_sku(cell_type.child)
     for name, field in type_fields.items():

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
-from scheduler.formats.draft_model import JOB_PATHS, JobDraft, RoleDraft, draft_of, values_in
+from scheduler.formats.draft_model import JOB_NUMBERS, JOB_PATHS, JobDraft, RoleDraft, draft_of, values_in
 from scheduler.formats.draft_roles import write_roles
 from scheduler.formats.errors import refusal
 from scheduler.formats.text import decode, normalize_line_ends
@@ -27,7 +27,6 @@ _KEY_ORDER = (
     "defaults",
     "extras",
 )
-_NUMBER_FIELDS = ("retry_count", "priority")
 
 
 def read_draft(text: str) -> JobDraft:
@@ -51,7 +50,7 @@ def apply_draft(text: str, draft: JobDraft, more: Sequence[Callable[[YamlEditor]
 
     for name, path in JOB_PATHS.items():
         if (value := getattr(draft, name)) != getattr(old, name):
-            _write_field(editor, path, Bare(value) if name in _NUMBER_FIELDS else value)
+            _write_field(editor, path, Bare(value) if name in JOB_NUMBERS else value)
     if draft.parameters != old.parameters:
         _write_pairs(editor, "parameters", draft.parameters)
     if draft.secrets != old.secrets:

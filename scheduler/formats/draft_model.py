@@ -1,9 +1,12 @@
 """A job as the submission form shows it, and where each of the form's fields is in the YAML."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from scheduler.formats.errors import refusal
+from scheduler.formats.numbers import parse_whole_number
+from scheduler.formats.quantities import parse_size_mib
 from scheduler.formats.text import MAX_BYTES
 from scheduler.formats.yaml_nodes import (
     BOOLEANS,
@@ -73,6 +76,7 @@ JOB_PATHS: dict[str, Path] = {
     "max_runtime": ("extras", "roost", "maxRuntime"),
     "lease": ("extras", "roost", "lease"),
 }
+JOB_NUMBERS = ("retry_count", "priority")
 ROLE_NUMBER_PATHS: dict[str, Path] = {
     "instances": ("instances",),
     "retry_count": ("taskRetryCount",),
@@ -85,6 +89,17 @@ ROLE_NUMBER_PATHS: dict[str, Path] = {
 }
 PORTS: Path = ("resourcePerInstance", "ports")
 HIVED_ROLES: Path = ("extras", "hivedScheduler", "taskRoles")
+
+
+def spelt_for_file(attribute: str, typed: str) -> str:
+    """1,000 or 8 GB in a field of the form, as digits. What cannot be read stays, for the reader to name."""
+    if attribute.endswith("_mib"):
+        with suppress(ValueError):
+            return str(parse_size_mib(typed))
+    if attribute in JOB_NUMBERS or attribute in ROLE_NUMBER_PATHS:
+        with suppress(ValueError):
+            return str(parse_whole_number(typed))
+    return typed
 
 
 def draft_of(root: Node) -> JobDraft:

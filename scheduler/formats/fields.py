@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
 from scheduler.formats.errors import Problem, ProblemLog
+from scheduler.formats.numbers import parse_whole_number
+from scheduler.formats.pasted import lookalike_in
+from scheduler.formats.quantities import parse_size_mib
 from scheduler.formats.spelling import near_miss, suggestion
 from scheduler.formats.yaml_nodes import BOOLEANS, List, Map, Node, Scalar, is_null
 
@@ -63,6 +67,10 @@ class Field:
     def report(self, message: str) -> None:
         self.log.add(Problem(self.line, self.path, message))
 
+    def refuse(self, message: str) -> None:
+        """Report the value. One that looks right is told which character is not."""
+        self.report(message + _pasted_advice(self.node.text if isinstance(self.node, Scalar) else ""))
+
     def required(self) -> "Field":
         if not self.is_given and not self.is_moot:
             self.report("This field is required.")
@@ -81,14 +89,14 @@ class Field:
         entries = {key: self[key] for key in self.node.entries}
         for key, child in entries.items():
             if key_rule and not key_rule.allows(key):
-                child.report(f"This name is not allowed. {key_rule}")
+                child.report(f"This name is not allowed. {key_rule}{_pasted_advice(key)}")
         return entries
 
     def closed(self, *known: str) -> "Field":
         """A map that may have only these keys."""
         for key, child in self.entries().items():
             if key not in known:
-                child.report(f"Unknown key.{suggestion(key, known)}")
+                child.report(f"Unknown key.{suggestion(key, known)}{_pasted_advice(key)}")
         return self
 
     def open(self, *known: str) -> "Field":
@@ -97,14 +105,16 @@ class Field:
         absent = [key for key in known if key not in entries]
         for key, child in entries.items():
             if key not in known and (match := near_miss(key, absent)):
-                child.report(f"Unknown key. Did you mean {match}?")
+                child.report(f"Unknown key. Did you mean {match}?{_pasted_advice(key)}")
         return self
 
-    def items(self) -> list["Field"]:
+    def items(self, most: int = MAX_INT) -> list["Field"]:
         if not isinstance(self.node, List):
             self._expected("a list")
             return []
-        numbered = enumerate(self.node.items)
+        if len(self.node.items) > most:
+            self.report(f"At most {most:,} entries are allowed.")
+        numbered = enumerate(self.node.items[:most])
         return [Field(item, self.log, f"{self.path}.{index}", item.line) for index, item in numbered]
 
     def text(self, default: str = "") -> str:
@@ -116,13 +126,13 @@ class Field:
     def name(self, rule: NameRule = NAME, default: str = "") -> str:
         text = self.text(default)
         if isinstance(self.node, Scalar) and self.is_given and not rule.allows(text):
-            self.report(f"This value is not allowed. {rule}")
+            self.refuse(f"This value is not allowed. {rule}")
         return text
 
     def choice(self, known: Collection[str], default: str = "") -> str:
         text = self.text(default)
         if text not in known and isinstance(self.node, Scalar) and self.is_given:
-            self.report(f"Must be {' or '.join(known)}.")
+            self.refuse(f"Must be {' or '.join(known)}.")
             return default
         return text
 
@@ -130,7 +140,7 @@ class Field:
         if isinstance(self.node, Scalar) and not self.node.is_string and self.node.text in BOOLEANS:
             return BOOLEANS[self.node.text]
         if self.is_given:
-            self.report("Must be true or false, without quotes.")
+            self.refuse("Must be true or false, without quotes.")
         return default
 
     def integer(self, default: int, minimum: int = 0, maximum: int = MAX_INT) -> int:
@@ -139,7 +149,7 @@ class Field:
         text = self.node.text if isinstance(self.node, Scalar) else ""
         number = _number(text)
         if number is None or number != number.to_integral_value():
-            self.report("Must be a whole number.")
+            self.refuse(f"Must be a whole number.{_in_digits(text)}")
         elif isinstance(self.node, Scalar) and self.node.is_string:
             self.report("Must be a whole number, without quotes.")
         elif re.match("[-+]?0[0-9_]", text):
@@ -152,6 +162,14 @@ class Field:
             return int(number)
         return default
 
+    def mebibytes(self) -> int:
+        """A bare number, as OpenPAI has it. For one with a unit, the message does the sum."""
+        if isinstance(self.node, Scalar):
+            with suppress(ValueError):
+                self.report(f"Must be a number of MiB, with no unit. Write {parse_size_mib(self.node.text)}.")
+                return 0
+        return self.integer(0)
+
     def parsed(self, parse: Callable[[str], int]) -> int | None:
         """The text as read by a function whose ValueError names the cause."""
         if not isinstance(self.node, Scalar) or not self.is_given:
@@ -160,7 +178,7 @@ class Field:
         try:
             return parse(self.node.text)
         except ValueError as error:
-            self.report(str(error))
+            self.refuse(str(error))
             return None
 
     def _expected(self, kind: str, advice: str = "") -> None:
@@ -168,6 +186,17 @@ class Field:
             node = self.node
             found = "a map" if isinstance(node, Map) else "a list" if isinstance(node, List) else "one value"
             self.report(f"Must be {kind}, not {found}.{advice}")
+
+
+def _pasted_advice(text: str) -> str:
+    return f" It has the character {found}: type it again." if (found := lookalike_in(text)) else ""
+
+
+def _in_digits(text: str) -> str:
+    try:
+        return f" Write {parse_whole_number(text)}."
+    except ValueError:
+        return ""
 
 
 def _number(text: str) -> Decimal | None:

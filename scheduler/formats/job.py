@@ -1,5 +1,6 @@
 """OpenPAI's job protocol v2 -> JobSpec."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -10,7 +11,8 @@ from scheduler.formats.errors import ProblemLog, refusal
 from scheduler.formats.fields import Field, NameRule
 from scheduler.formats.folder_archive import DIGEST
 from scheduler.formats.masking import Masked, mask_secrets
-from scheduler.formats.placement import close_roost_map, place_roles
+from scheduler.formats.pasted import DASHES, lookalike_in
+from scheduler.formats.placement import place_roles
 from scheduler.formats.plugins import HOOK_PLUGINS, PLUGINS_KEY, STORAGE_PLUGIN
 from scheduler.formats.prerequisites import check_protocol_version
 from scheduler.formats.references import REFERENCE, path_of
@@ -48,8 +50,17 @@ _ROOST_KEYS = (
     "maxRuntime",
     "lease",
     "taskRoles",
+    "array",
+    "after",
 )
-_SEQUENCING_KEYS = ("array", "after")
+# `defaults` and `extras` take any key, so these would be passed over there without a word.
+_MISPLACED = {
+    "vc": "defaults.virtualCluster",
+    "jobPriorityClass": "extras.hivedScheduler.jobPriorityClass",
+    **{key: f"extras.roost.{key}" for key in _ROOST_KEYS if key not in ("priority", "snapshot", "taskRoles")},
+}
+# A dash that starts an option, a quote that opens a word, and what cannot be seen.
+_PASTED_INTO_COMMAND = re.compile(f"(?<= )[{DASHES}](?=[-A-Za-z])|(?<=[= ])[\u2018\u201c]|[\xa0\u200b\ufeff]")
 _SNAPSHOT = NameRule(DIGEST.pattern, "sha256: and 64 hex digits, as `roost run` writes it")
 _MAX_UNFILLED = 10
 _MAX_QUOTED = 200
@@ -76,6 +87,11 @@ class JobFile:
         unfilled = (each[0] for each in found if each[1] != "secrets" or path_of(each) not in self.secrets)
         return [text[:_MAX_QUOTED] for text in dict.fromkeys(unfilled)][:_MAX_UNFILLED]
 
+    def pasted_characters(self) -> list[str]:
+        """Those in commands that a shell does not take for what they look like. They may be meant."""
+        found = (each[0] for role in self.spec.roles for each in _PASTED_INTO_COMMAND.finditer(role.script))
+        return [lookalike_in(text) for text in dict.fromkeys(found)]
+
 
 def parse_job(data: bytes | str, kept_secrets: Mapping[str, str] | None = None) -> JobFile:
     """Read a job, or raise a FormatError with its problems. `kept_secrets` stand in for masked values."""
@@ -95,6 +111,13 @@ def parse_job(data: bytes | str, kept_secrets: Mapping[str, str] | None = None) 
     return JobFile(spec, masked.secrets, masked.text, root, array, after)
 
 
+def _check_misplaced(job: Field) -> None:
+    for section in (job["defaults"], job["extras"], job["extras"]["hivedScheduler"]):
+        for key, place in _MISPLACED.items():
+            if section[key].is_given and section[key].path != place:
+                section[key].report(f"This has no effect here. Did you mean {place}?")
+
+
 def _read_spec(job: Field, masked: Masked) -> JobSpec:
     job.closed(*_JOB_KEYS)
     check_protocol_version(job["protocolVersion"].required())
@@ -105,7 +128,8 @@ def _read_spec(job: Field, masked: Masked) -> JobSpec:
     defaults = job["defaults"].open("virtualCluster", "deployment")
     extras = job["extras"].open(*_EXTRAS_KEYS)
     hived = extras["hivedScheduler"].open("jobPriorityClass", "lazyPreemptionEnable", "taskRoles")
-    roost = close_roost_map(extras["roost"], (*_ROOST_KEYS, *_SEQUENCING_KEYS), ())
+    roost = extras["roost"].closed(*_ROOST_KEYS)
+    _check_misplaced(job)
 
     is_gang = extras["gangAllocation"].flag(True)
     reader = RoleReader(job, masked, is_gang)

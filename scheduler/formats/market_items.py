@@ -8,6 +8,8 @@ from typing import Any
 
 from scheduler.formats.errors import refusal
 from scheduler.formats.fields import MAX_NAME_LENGTH, NAME
+from scheduler.formats.pasted import plain
+from scheduler.formats.spelling import near_miss
 from scheduler.formats.text import decode
 from scheduler.formats.yaml_editor import YamlEditor
 from scheduler.formats.yaml_nodes import children, find, text_at
@@ -17,6 +19,10 @@ from scheduler.formats.yaml_writer import members, to_value
 MAX_IMPORT_BYTES = 4 * 2**20
 MAX_ITEMS = 200
 
+_KEYS = (
+    *("name", "summary", "introduction", "description", "author", "type", "dataUrl", "protocol", "jobConfig"),
+    *("tags", "categories", "category", "isPublic", "isPrivate", "groupList"),
+)
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()]*\)")
 _JSON_START = re.compile(r'\s*(?:\[|\{\s*")')
 
@@ -44,7 +50,8 @@ def read_items(data: bytes | str) -> list[Item]:
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
-        raise refusal(f"This is not valid JSON: {error.msg}.", error.lineno) from None
+        advice = "Look for a comma too many or too few, a comment, or quotes that are not straight."
+        raise refusal(f"This is not valid JSON: {error.msg}. {advice}", error.lineno) from None
     except (RecursionError, ValueError):
         raise refusal("This JSON is nested too deeply, or has too long a number.") from None
     if isinstance(document, dict) and "taskRoles" in document:
@@ -79,6 +86,10 @@ def first_paragraph(markdown: str) -> str:
 def _item(entry: Any, where: str) -> Item:
     if not isinstance(entry, dict):
         raise refusal("Must be an object with a name and a protocol.", field=where)
+    for key in entry:
+        # OpenPAI's items have many more keys, so only a slip is refused.
+        if key not in _KEYS and (meant := near_miss(key[:80], [each for each in _KEYS if each not in entry])):
+            raise refusal(f"Unknown key. Did you mean {meant}?", field=f"{where}.{ascii(key[:80])[1:-1]}")
 
     def text(*spellings: str) -> str:
         key = next((key for key in spellings if entry.get(key) is not None), None)
@@ -104,7 +115,7 @@ def _item(entry: Any, where: str) -> Item:
         summary=text("summary", "introduction"),
         description=text("description"),
         author=text("author"),
-        is_data=text("type").lower() == "data",
+        is_data=plain(text("type")).lower() == "data",
         data_url=text("dataUrl"),
         tags=list(names("tags", "categories", "category")),
         is_public=entry.get("isPublic") is True and not is_private,

@@ -14,15 +14,6 @@ MAX_CONSTRAINTS = 32
 _SPREAD_LEVELS = ("node", "rack")
 
 
-def close_roost_map(field: Field, known: Sequence[str], planned: Sequence[str]) -> Field:
-    for key, child in field.entries().items():
-        if key in planned:
-            child.report("This is not supported yet.")
-        elif key not in known:
-            child.report(f"Unknown key.{suggestion(key, known)}")
-    return field
-
-
 def place_roles(roles: Sequence[RoleSpec], extras: Field) -> tuple[RoleSpec, ...]:
     hived, roost = extras["hivedScheduler"]["taskRoles"], extras["roost"]["taskRoles"]
     for section in (hived, roost):
@@ -59,7 +50,7 @@ def _name_if_any(field: Field) -> str | None:
 
 
 def _with_roost_keys(role: RoleSpec, roost: Field) -> RoleSpec:
-    close_roost_map(roost, ("constraints", "spread", *DEVICE_KEYS), ())
+    roost.closed("constraints", "spread", *DEVICE_KEYS)
     role = with_devices(role, roost)
     constraints = roost["constraints"].items()
     if len(constraints) > MAX_CONSTRAINTS:

@@ -4,16 +4,16 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from scheduler.core.spec import Hook
-from scheduler.formats.builtins import READERS, WEB_SERVICES, Builtin, check_keys
-from scheduler.formats.builtins import limited as limited
+from scheduler.formats.builtins import MAX_ENTRIES, READERS, WEB_SERVICES, Builtin, check_keys
 from scheduler.formats.fields import ONE_LINE, Field
 from scheduler.formats.scripts import Renderer, read_commands
-from scheduler.formats.spelling import suggestion
+from scheduler.formats.spelling import near_miss, suggestion
 
 PLUGINS_KEY = "com.microsoft.pai.runtimeplugin"
 STORAGE_PLUGIN = "teamwise_storage"
 HOOK_PLUGINS = ("cmd", *READERS)
 
+_KNOWN = (*HOOK_PLUGINS, STORAGE_PLUGIN)
 _EVENTS = {"taskStarts": "preCommands", "taskSucceeds": "postCommands"}
 
 
@@ -32,9 +32,11 @@ class Plugin:
 
 def read_extra_plugins(extras: Field, role_names: Collection[str]) -> list[Plugin]:
     plugins = []
-    for entry in limited(extras[PLUGINS_KEY]):
+    for entry in extras[PLUGINS_KEY].items(MAX_ENTRIES):
         entry.required().open("plugin", "parameters", "taskroles", "failurePolicy")
         name = entry["plugin"].required().name(ONE_LINE).removeprefix(f"{PLUGINS_KEY}.")
+        if name not in _KNOWN and (meant := near_miss(name, _KNOWN)):
+            entry["plugin"].refuse(f"Unknown plugin. Did you mean {meant}?")
         roles = entry["taskroles"].items()
         for role in roles:
             if role.text() not in role_names and name in HOOK_PLUGINS:

@@ -6,7 +6,7 @@ from scheduler.formats.yaml_nodes import Scalar
 
 _KINDS = ("dockerimage", "data", "script", "output")
 _COMMON_KEYS = ("name", "type", "protocolVersion", "version", "contributor", "description")
-_IMAGE_URI = NameRule(r"\S+", "an image address without spaces")
+_IMAGE_URI = NameRule("[!-~]+", "an image address in ASCII, without spaces")
 
 
 def check_protocol_version(version: Field) -> None:
@@ -50,7 +50,7 @@ class Prerequisites:
             ):
                 value.text()
         else:
-            prerequisite.open("plugin")
+            prerequisite.open("name", "type", "plugin", "uri", "require", "failurePolicy")
             prerequisite["plugin"].name(ONE_LINE)
             uris = prerequisite["uri"].items() if kind == "data" else [prerequisite["uri"]]
             for value in uris + prerequisite["require"].items():

@@ -8,7 +8,8 @@ from scheduler.core.claims import CPU, GPU, MEMORY
 from scheduler.core.groups import UNNUMBERED, DeviceRequest, RequestGroup
 from scheduler.formats.device_names import MAX_TRAITS, class_name, trait_name
 from scheduler.formats.fields import MAX_INT, Field
-from scheduler.formats.spelling import suggestion
+from scheduler.formats.pasted import plain
+from scheduler.formats.spelling import near_miss, suggestion
 from scheduler.formats.yaml_nodes import List
 
 MAX_GROUPS = 32
@@ -20,7 +21,8 @@ MAX_PROPERTY_TEXT = 8_000  # they all go into one variable, whose size Linux lim
 MAX_AMOUNT = MAX_INT // 1000  # claims count in thousandths
 POLICIES = ("none", "isolate")
 
-_KEY = re.compile("(resources|required|trait|accel)([A-Za-z0-9_-]{0,64})(?::(.*))?", re.DOTALL)
+_KINDS = ("resources", "required", "trait", "accel")
+_KEY = re.compile(f"({'|'.join(_KINDS)})([A-Za-z0-9_-]{{0,64}})(?::(.*))?", re.DOTALL)
 _PROPERTY_NAME = re.compile("[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}")
 _REQUEST_KEYS = ("same_subtree", "root_required", "group_policy")
 _GROUP_KEYS = "resources:CLASS, trait:NAME or accel:NAME"
@@ -45,7 +47,7 @@ class GroupReader:
         for key, child in self.field.entries().items():
             found = _KEY.fullmatch(key)
             if not found or (self._is_in_profile and (found[1] == "required" or found[3] is None)):
-                child.report(f"Unknown key. A group's keys are {_GROUP_KEYS}.")
+                child.report(f"Unknown key. A group's keys are {_GROUP_KEYS}.{_kind_meant(key)}")
             elif found[2]:
                 child.report(f"A group in a list is numbered by Roost. Write {found[1]} without {found[2]}.")
             else:
@@ -108,7 +110,7 @@ class GroupReader:
         if name in (CPU, MEMORY) and (self._is_in_profile or not self.suffix):
             field.report("A task's CPUs and memory come from resourcePerInstance.")
         # Nova and Cyborg keep amounts as text, so quotes are usual.
-        number = int(amount) if re.fullmatch(r"\s*[0-9]{1,10}\s*", amount) else 0
+        number = int(whole[1]) if (whole := re.fullmatch(r"([0-9]{1,10})(?:\.0)?", plain(amount))) else 0
         if not 1 <= number <= MAX_AMOUNT:
             field.report(f"The amount must be a whole number from 1 to {MAX_AMOUNT:,}.")
         self._resources[name] = number if 1 <= number <= MAX_AMOUNT else 1
@@ -170,8 +172,14 @@ def _read_suffixed(section: Field) -> list[GroupReader]:
             reader.read_key(found[1], found[3], child)
         elif key not in _REQUEST_KEYS:
             known = ("resources", "required", "resources1", "required1", *_REQUEST_KEYS)
-            child.report(f"Unknown key.{suggestion(key, known)}")
+            child.report(f"Unknown key.{_kind_meant(key) or suggestion(key, known)}")
     return list(readers.values())
+
+
+def _kind_meant(key: str) -> str:
+    kind, colon, name = key.partition(":")
+    meant = near_miss(kind, _KINDS) if colon and kind not in _KINDS else None
+    return f" Did you mean {meant}:{name[:64]}?" if meant else ""
 
 
 def _read_subtrees(field: Field, suffixes: Sequence[str]) -> tuple[tuple[str, ...], ...]:

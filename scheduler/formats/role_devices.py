@@ -9,7 +9,8 @@ from scheduler.core.claims import WHOLE
 from scheduler.core.groups import DeviceRequest
 from scheduler.core.spec import RoleSpec
 from scheduler.formats.fields import MAX_INT, Field
-from scheduler.formats.quantities import parse_memory_mib
+from scheduler.formats.pasted import plain
+from scheduler.formats.quantities import parse_memory_mib, parse_size_mib
 from scheduler.formats.request_groups import read_request
 
 DEVICE_KEYS = ("gpuFraction", "gpuMemory", "deviceProfile", "requestGroups", "groupPolicy")
@@ -44,15 +45,15 @@ def parse_gpu_memory(text: str) -> int:
     try:
         mib = parse_memory_mib(text)
     except ValueError:
-        raise ValueError("Write an amount of video memory such as 10Gi or 8192Mi.") from None
+        mib = parse_size_mib(text)
     if not 1 <= mib <= MAX_INT:
         raise ValueError("Must be from 1Mi to 2000Ti. A number without a unit means bytes.")
     return mib
 
 
 def parse_share(text: str) -> int:
-    is_number = re.fullmatch(r"[0-9]{1,20}(\.[0-9]{0,20})?|\.[0-9]{1,20}", text)
-    share = Decimal(text) * WHOLE if is_number else Decimal(0)
+    found = re.fullmatch(r"([0-9]{1,20}(?:[.,][0-9]{0,20})?|\.[0-9]{1,20}) ?(%?)", plain(text))
+    share = Decimal(found[1].replace(",", ".")) * WHOLE / (100 if found[2] else 1) if found else Decimal(0)
     if not 1 <= share <= WHOLE:
         raise ValueError("Must be a number from 0.001 to 1, such as 0.25.")
     if share % 1:

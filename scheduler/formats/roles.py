@@ -1,13 +1,13 @@
 """A job's task roles, with their defaults resolved and their scripts built."""
 
 from scheduler.core.spec import RegistryLogin, RoleSpec
+from scheduler.formats.builtins import MAX_ENTRIES
 from scheduler.formats.errors import refusal
 from scheduler.formats.fields import IDENTIFIER, MAX_INT, Field
 from scheduler.formats.masking import Masked
 from scheduler.formats.plugins import (
     Plugin,
     build_hooks,
-    limited,
     read_extra_plugins,
     read_prerequisite_plugin,
     with_service_ports,
@@ -112,9 +112,9 @@ class RoleReader:
             image=image["uri"].text() if image else "",
             gpus=resources["gpu"].required().integer(0),
             cpus=resources["cpu"].required().integer(0),
-            memory_mib=resources["memoryMB"].required().integer(0),
+            memory_mib=resources["memoryMB"].required().mebibytes(),
             instances=instances,
-            shm_mib=options["shmMB"].integer(0) or None,
+            shm_mib=options["shmMB"].mebibytes() or None,
             infiniband=options["infiniband"].flag(False),
             registry_login=_read_login(image["auth"], renderer) if image else None,
             ports=with_service_ports(_read_ports(resources["ports"]), start_hooks),
@@ -126,7 +126,9 @@ class RoleReader:
         )
 
     def _listed_plugins(self, names: Field) -> list[Plugin]:
-        listed = [found for name in limited(names) for found in self._prerequisites.select_any(name)]
+        listed = [
+            found for name in names.items(MAX_ENTRIES) for found in self._prerequisites.select_any(name)
+        ]
         for prerequisite in listed:
             if prerequisite.path not in self._prerequisite_plugins:
                 self._prerequisite_plugins[prerequisite.path] = read_prerequisite_plugin(prerequisite)

@@ -1,8 +1,11 @@
 """Guessing what a misspelt word was meant to be."""
 
 import difflib
+import re
 from collections.abc import Collection
 from itertools import islice
+
+from scheduler.formats.pasted import plain
 
 _MAX_CANDIDATES, _MAX_WORD_LENGTH, _MAX_LISTED = 200, 100, 12
 _MAX_QUOTED_LENGTH = 255  # no valid name is longer
@@ -11,15 +14,20 @@ _MAX_QUOTED_LENGTH = 255  # no valid name is longer
 def suggestion(word: str, known: Collection[str]) -> str:
     """A sentence to follow the news that a word is unknown, or ""."""
     by_folded = {each.lower()[:_MAX_WORD_LENGTH]: each for each in islice(known, _MAX_CANDIDATES)}
-    if matches := difflib.get_close_matches(word.lower()[:_MAX_WORD_LENGTH], by_folded, n=1):
+    if matches := difflib.get_close_matches(plain(word[:_MAX_WORD_LENGTH]).lower(), by_folded, n=1):
         return f" Did you mean {by_folded[matches[0]][:_MAX_QUOTED_LENGTH]}?"
     is_short = 0 < len(known) <= _MAX_LISTED and max(map(len, known)) <= _MAX_WORD_LENGTH
     return f" Choose from: {', '.join(known)}." if is_short else ""
 
 
 def near_miss(word: str, known: Collection[str]) -> str | None:
-    """The known word that differs only in case, or by one letter added, lost, changed or swapped."""
-    return next((each for each in known if _is_one_slip_apart(word.lower(), each.lower())), None)
+    """The known word that differs in case, separators and one letter added, lost, changed or swapped."""
+    letters = _letters(word)
+    return next((each for each in known if _is_one_slip_apart(letters, _letters(each))), None)
+
+
+def _letters(word: str) -> str:
+    return re.sub(r"""[\s_"'-]""", "", plain(word).lower())
 
 
 def _is_one_slip_apart(a: str, b: str) -> bool:

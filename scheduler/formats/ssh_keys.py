@@ -9,6 +9,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 
+from scheduler.formats.pasted import plain
+
 MAX_KEY_LENGTH = 8192
 _MIN_RSA_BITS = 2048
 _KEY = re.compile(r"(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+|sk-[a-z0-9-]+@openssh\.com)\s+(\S+)\s*(.*)")
@@ -23,7 +25,7 @@ class PublicKey:
 
 def parse_public_key(text: str) -> PublicKey:
     """Raises a ValueError that never quotes the text, which may be a private key."""
-    text = text.lstrip("\ufeff").strip()
+    text = plain(text).strip("\"'`")
     if "PRIVATE KEY" in text or text.startswith("PuTTY-User-Key-File"):
         raise ValueError("That is a private key. Keep it to yourself, and give the .pub file's text.")
     if "BEGIN" in text[:12]:

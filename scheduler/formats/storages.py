@@ -9,6 +9,7 @@ from scheduler.formats.fields import ONE_LINE, Field
 
 MAX_STORAGES = 32
 _LONGEST_PATH = 255
+_LEGACY_KEY = "storageConfigNames"
 # Engines split their options at : and , and Kubernetes expands $(NAME).
 _PATH = re.compile(r"/[\w./@+= -]*")
 # A mount there, or on a folder above, would hide what every task needs.
@@ -64,4 +65,4 @@ def _entries(storages: Field, plugins: Iterable[Field]) -> Iterator[tuple[Field,
         storage.required().open("name", "mountPath")
         yield storage["name"], storage["mountPath"]
     for parameters in () if storages.is_given else plugins:
-        yield from ((name, None) for name in parameters["storageConfigNames"].items())
+        yield from ((name, None) for name in parameters.open(_LEGACY_KEY)[_LEGACY_KEY].items())

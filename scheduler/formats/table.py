@@ -9,6 +9,7 @@ from itertools import islice
 from typing import TypeVar
 
 from scheduler.formats.errors import Problem, ProblemLog, refusal
+from scheduler.formats.pasted import plain, tidy
 from scheduler.formats.spelling import near_miss
 from scheduler.formats.text import decode
 
@@ -17,6 +18,8 @@ Value = TypeVar("Value")
 _DELIMITERS = ",;\t|"
 _MAX_ROWS_ABOVE_HEADER = 20
 _SHOWN_LENGTH = 40
+_TOTALS = ("total", "totals", "grand total")
+_MARKDOWN = re.compile("```|:?---+:?$")  # a fence, and the rule below a header
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +85,7 @@ class Table:
 
     def __iter__(self) -> Iterator[Row]:
         width = max(position for position, column in enumerate(self.columns, start=1) if column)
+        line, cells = 0, list[str]()
         for number, (line, cells) in enumerate(self._body()):
             if number == self._max_rows:
                 raise refusal(f"The file has more than the limit of {self._max_rows:,} rows.", line)
@@ -92,16 +96,21 @@ class Table:
                 )
             else:
                 yield Row(line, dict(zip(self.columns, cells, strict=False)), self.log)
+        if next(filter(None, cells), "").lower().rstrip(":") in _TOTALS:
+            self.log.add(Problem(line, "", "The last row looks like a row of totals. Remove it."))
 
     def _body(self) -> Iterator[tuple[int, list[str]]]:
-        records = _records(self._text, self._delimiter, strict=True)
-        return ((line, cells) for line, cells in records if line > self.header_line and any(cells))
+        for line, cells in _records(self._text, self._delimiter, strict=True):
+            if line > self.header_line and not all(map(_MARKDOWN.match, filter(None, cells))):
+                yield line, cells
 
     def _find_header(self, known: Collection[str], least: int) -> tuple[str, int, list[str]] | None:
         for line, text in enumerate(islice(io.StringIO(self._text), _MAX_ROWS_ABOVE_HEADER + 1), start=1):
             for delimiter in _DELIMITERS:
                 for _, cells in _records(text, delimiter, strict=False):
-                    columns = [re.sub(r"[\s_-]+", "_", cell.lower()) for cell in cells]
+                    columns = [
+                        re.sub(r"[\s_()\[\]*:-]+", "_", plain(cell).lower()).strip("_") for cell in cells
+                    ]
                     columns = [self._aliases.get(column, column) for column in columns]
                     if sum(column in known for column in columns) >= least:
                         return delimiter, line, columns
@@ -112,7 +121,7 @@ def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, 
     reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict), 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, [tidy(cell) for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
         raise refusal(f"This row is not valid CSV ({error}). Check its quotes.", line) from None

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from scheduler.formats.errors import FormatError, Problem, ProblemLog, refusal
+from scheduler.formats.pasted import lookalike_in
 from scheduler.formats.text import MAX_BYTES, describe_character
 from scheduler.formats.yaml_nodes import MERGE_KEY, Entry, List, Map, Node, Scalar, is_null
 
@@ -49,10 +50,15 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> FormatError:
         return refusal(_TOO_DEEP, line)
     if error.context and error.context_mark and error.context_mark.line + 1 < line:
         cause += f" ({error.context} from line {error.context_mark.line + 1})"
+    nearby = "\n".join(lines[max(line - 2, 0) : line])
     if re.match(r" *\t", lines[line - 1]):
         advice = "Indent with spaces, not tabs."
-    elif any("\xa0" in each for each in lines[max(line - 2, 0) : line]):
+    elif "\xa0" in nearby:
         advice = "Replace the no-break spaces on this line or the one before with ordinary spaces."
+    elif re.search(r"(?m)^ *(?://|/\*)", nearby):
+        advice = "Remove the comment on this line or the one before, or begin it with #."
+    elif found := lookalike_in(nearby):
+        advice = f"This line or the one before has the character {found}, where YAML may need a plain one."
     elif lines[line - 1].startswith("```"):
         advice = "Remove the Markdown fence (```) around the file."
     elif "escape" in cause or "hexdecimal" in cause:
@@ -155,6 +161,8 @@ class _TreeBuilder:
                 self.log.add(Problem(key.line, "", "A key must be text. Quote text that starts with {."))
             elif len(key.text) > MAX_KEY_LENGTH:
                 raise refusal(f"A key can have at most {MAX_KEY_LENGTH} characters.", key.line)
+            elif not key.style and key.text[:1].isspace() and (found := lookalike_in(key.text[0])):
+                raise refusal(f"This line is indented with {found}. Use ordinary spaces.", key.line)
             elif first := node.written.get(key.text):
                 # A key without a value may be a piece of a secret that lacks its quotes.
                 name = "" if is_null(value) else key.text

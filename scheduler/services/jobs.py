@@ -103,6 +103,9 @@ def _first_happenings(job: Job, file: JobFile) -> Iterator[Happening]:
     for reference in file.unfilled_references():
         message = f"{reference} names nothing in the job file, so it stays in the script as it is."
         yield Happening(job, "UnfilledReference", message, is_warning=True)
+    for character in file.pasted_characters():
+        message = f"A command has the character {character}, which a shell takes for a letter."
+        yield Happening(job, "PastedCharacter", message, is_warning=True)
 
 
 def admit(user: User, text: bytes | str, cloned_from: Job | None) -> tuple[JobFile, JobSpec, VirtualCluster]:

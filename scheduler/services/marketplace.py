@@ -12,6 +12,7 @@ from django.utils import timezone
 from scheduler.formats.errors import FormatError
 from scheduler.formats.fields import MAX_NAME_LENGTH
 from scheduler.formats.market_items import first_paragraph
+from scheduler.formats.pasted import tidy
 from scheduler.formats.template_file import (
     data_location_in,
     lead_to_data,
@@ -186,7 +187,7 @@ def _text(text: str, longest: int, field: str) -> str:
 
 
 def _line(text: str, longest: int, field: str) -> str:
-    return _text(" ".join(text.split()), longest, field)
+    return _text(" ".join(tidy(text).split()), longest, field)
 
 
 def _tags(given: Sequence[str]) -> list[str]:

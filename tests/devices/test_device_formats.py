@@ -70,7 +70,7 @@ def test_a_share_is_one_gpu():
     ("keys", "cause"),
     [
         ({"gpuFraction": 0}, "from 0.001 to 1"),
-        ({"gpuFraction": "25%"}, "such as 0.25"),
+        ({"gpuFraction": "1/4"}, "such as 0.25"),
         ({"gpuFraction": 0.3333}, "three decimals"),
         ({"gpuFraction": 0.5, "gpuMemory": "1Gi"}, "either"),
         ({"gpuFraction": 0.5, "requestGroups": {"resources1": "PGPU:2"}}, "asks for 2"),

@@ -38,8 +38,8 @@ def test_web_services_go_to_the_first_role_and_get_a_port():
 
 
 def test_unknown_plugins_are_named():
-    in_prerequisite, in_extras = parse("{plugin: tensorbord}").unapplied_plugins
-    assert (in_prerequisite.startswith("cmd (in a prerequisite"), in_extras) == (True, "tensorbord")
+    in_prerequisite, in_extras = parse("{plugin: mlflow}").unapplied_plugins
+    assert (in_prerequisite.startswith("cmd (in a prerequisite"), in_extras) == (True, "mlflow")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,14 @@ from scheduler.formats.quantities import parse_cpu_milli, parse_memory_mib
         ("168h", 604800, "7d"),
         (" 1h 30m ", 5400, "90m"),
         ("0", 0, "0s"),
+        ("1.5h", 5400, "90m"),
+        ("1,5 Hours", 5400, "90m"),
+        ("1H30M", 5400, "90m"),
+        ("1 hour and 30 minutes", 5400, "90m"),
+        ("2\xa0weeks\u200b", 1209600, "14d"),
+        ("\uff19\uff10\uff53", 90, "90s"),
+        ("2-12:00:00", 216000, "60h"),
+        ("2 days, 12:00:00", 216000, "60h"),
     ],
 )
 def test_durations(text, seconds, formatted):
@@ -23,7 +31,7 @@ def test_durations(text, seconds, formatted):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [("90", "needs a unit"), ("12:30", "hours or minutes"), ("99999d", "at most")]
-    + [(text, "such as 90s") for text in ("", "-5s", "1.5h", "1:61:00", "5M")],
+    + [(text, "such as 90s") for text in ("", "-5s", "1,500s", "1:61:00", "5M")],
 )
 def test_a_bad_duration_names_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
