@@ -113,6 +113,7 @@ TEMPLATES = [
         },
     }
 ]
+FORM_RENDERER = "portal.pasted_values.Renderer"
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ROOT / "static"]
 WHITENOISE_USE_FINDERS = True  # so there is no collectstatic step
