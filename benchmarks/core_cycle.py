@@ -4,8 +4,11 @@ Run from the repository's root: .venv/bin/python -m benchmarks.core_cycle [--onl
 """
 
 import argparse
+import gc
 import time
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from random import Random
 from statistics import median
@@ -15,8 +18,18 @@ from scheduler.core.amounts import Amounts
 from scheduler.core.charging import load, unload
 from scheduler.core.cluster import Cluster
 from scheduler.core.cycle import Plan, plan_cycle
+from scheduler.core.holds import Hold, HoldKind
+from scheduler.core.policy import ANY_SKU, EVERYONE, Bounds, QueuePolicy, VcPolicy
+from scheduler.core.setup import Setup
 from scheduler.core.spec import JobSpec, PriorityClass
 from scheduler.core.work import Gang, queued_gangs
+
+POLICIES = {
+    "none": VcPolicy(),
+    "caps": VcPolicy(caps={EVERYONE: {ANY_SKU: Bounds(gpus=10_000)}}),
+    "rebalancer": VcPolicy(rebalances=True),
+    "scaleback": VcPolicy(queue_policy=QueuePolicy.SCALEBACK),
+}
 
 _job_ids, _task_ids = count(1), count(1)
 
@@ -27,9 +40,11 @@ def gangs(jobs: Iterable[tuple[str, JobSpec]]) -> list[Gang]:
 
 def timed_cycle(cluster: Cluster) -> tuple[Plan, float]:
     """The plan is then applied, as a commit and the next read would."""
+    gc.disable()  # as in the worker's cycle
     began = time.process_time()
     plan = plan_cycle(cluster, cluster.now + 1)
     seconds = time.process_time() - began
+    gc.enable()
     unload(cluster, [move.after.job_id for move in plan.moves])
     load(cluster, [move.after for move in plan.moves])
     cluster.queues.update(plan.queues)
@@ -69,8 +84,15 @@ def preempting(nodes: int) -> None:
         print(f"{seconds / number * 1000:8.3f} ms for each of {number} preemptions, {how} index and cache")
 
 
-def crowded(nodes: int, vcs: int = 50) -> None:
-    rng, cluster = Random(1), Cluster(make_setup(nodes, vcs))
+def varied(setup: Setup, feature: str) -> Setup:
+    """With a feature in every VC that tells more of the waiting jobs apart."""
+    if feature == "maintenance":
+        return replace(setup, holds=(Hold("n0", HoldKind.MAINTENANCE, starts_at=10**7, empty_by=10**7),))
+    return replace(setup, policies=dict.fromkeys(setup.quotas, POLICIES[feature]))
+
+
+def crowded(nodes: int, feature: str = "none", vcs: int = 50) -> None:
+    rng, cluster = Random(1), Cluster(varied(make_setup(nodes, vcs), feature))
     load(cluster, gangs(one_gpu_jobs(8 * nodes, vcs)))
     settle(cluster)
     assert Amounts.total(gang.amounts for gang in cluster.gangs.values()).gpus == 8 * nodes
@@ -87,11 +109,16 @@ def crowded(nodes: int, vcs: int = 50) -> None:
 
 
 def main() -> None:
-    parts = {"placing": (placing, 1000), "preempting": (preempting, 1000), "crowded": (crowded, 5000)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--only", choices=["placing", "preempting", "crowded"])
     parser.add_argument("--nodes", type=int, help="a multiple of 50")
+    parser.add_argument("--feature", choices=[*POLICIES, "maintenance"], default="none", help="for crowded")
     options = parser.parse_args()
+    parts = {
+        "placing": (placing, 1000),
+        "preempting": (preempting, 1000),
+        "crowded": (partial(crowded, feature=options.feature), 5000),
+    }
     for name, (measure, nodes) in parts.items():
         if options.only in (None, name):
             measure(options.nodes or nodes)

@@ -104,7 +104,10 @@ class Ahead:
     def could_fit(self, gang: Gang, terms: Terms = OWN_CELLS) -> bool:
         """Whether waiting can help it: a lowered quota or hardware out of service may leave it no room."""
         cluster = self._cluster
-        with self._without([*cluster.charged[gang.vc].values(), *self._leaving(gang.vc)]):
+        with (
+            self._without([*cluster.charged[gang.vc].values(), *self._leaving(gang.vc)]),
+            cluster.fully_grown(),
+        ):
             return place_by_evicting(cluster, gang, Reach(gang.vc), terms) is not None
 
     def _leaving(self, vc: str) -> list[Gang]:

@@ -15,7 +15,7 @@ def load(cluster: Cluster, gangs: Iterable[Gang]) -> None:
 
     Higher classes and earlier starts go first, so they are the ones that keep their guarantee.
     """
-    for gang in sorted(gangs, key=lambda g: (g.is_held, -g.priority_class.rank, g.placed_at or 0, g.id)):
+    for gang in sorted(gangs, key=lambda g: (g.is_held, -g.rank, g.placed_at or 0, g.id)):
         fitted: Gang | None = gang
         if not (gang.is_queued or gang.is_borrowed):
             fitted = charged_in_place(cluster, gang)
@@ -23,7 +23,7 @@ def load(cluster: Cluster, gangs: Iterable[Gang]) -> None:
             fitted = gang.in_phase(Phase.QUEUED)
         fitted = fitted or gang.as_borrower()
         cluster.put(fitted)
-        if fitted != gang:
+        if fitted is not gang and fitted != gang:
             cluster.misfits[gang.id] = gang
 
 
@@ -36,6 +36,9 @@ def unload(cluster: Cluster, job_ids: Iterable[int]) -> None:
 
 def charged_in_place(cluster: Cluster, gang: Gang) -> Gang | None:
     """The gang with every task in a cell of its VC and none moved, or None. The cluster is left as it was."""
+    if len(gang.tasks) == 1 and (seat := gang.tasks[0].seat):  # no other task must be tried beside it
+        cell = _cell_for(cluster, gang.vc, gang.tasks[0], seat)
+        return cell and (gang if cell.id == seat.cell else gang.seated([seat._replace(cell=cell.id)]))
     charged: list[Task] = []
     for task in gang.tasks:
         cell = task.seat and _cell_for(cluster, gang.vc, task, task.seat)

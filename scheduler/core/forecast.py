@@ -11,7 +11,7 @@ from scheduler.core.cluster import Cluster
 from scheduler.core.cycle import Cycle
 from scheduler.core.phrases import some_of
 from scheduler.core.placement import Terms
-from scheduler.core.queue import in_line
+from scheduler.core.queue import Line
 from scheduler.core.spec import PriorityClass
 from scheduler.core.states import Phase
 from scheduler.core.work import Gang
@@ -36,7 +36,7 @@ class Place(NamedTuple):
 
 
 def place_in_line(cluster: Cluster, gang: Gang) -> Place | None:
-    line = [each for each in in_line(cluster, gang.vc) if each.is_queued and each.payer[2] == gang.payer[2]]
+    line = [each for each in Line(cluster, gang.vc) if each.is_queued and each.payer[2] == gang.payer[2]]
     labels = {each.job_id: each.label for each in line}
     if gang.job_id not in labels:
         return None

@@ -5,8 +5,9 @@ from heapq import heappop, heappush
 
 from scheduler.core.actions import Actions
 from scheduler.core.cluster import Cluster
+from scheduler.core.queue import Line
 from scheduler.core.turn import Turn
-from scheduler.core.waits import Wait, Waits, goes_by_kind, likeness_of, reason_key
+from scheduler.core.waits import Wait, Waits, likeness_of, reason_key
 from scheduler.core.work import Gang
 
 
@@ -15,7 +16,7 @@ def lend(
 ) -> None:
     """The VC with the fewest borrowed GPUs for its weight goes first, and then the earlier submission."""
     failed: dict[str, set[Hashable]] = {vc: set() for vc in turns}
-    lines = {vc: _worth_trying(cluster, vc, turn.would_borrow, failed[vc]) for vc, turn in turns.items()}
+    lines = {vc: _worth_trying(cluster, turn.line, failed[vc]) for vc, turn in turns.items()}
     too_large: set[str] = set()
     heads: list[tuple[float, int, str, Hashable, Gang]] = []
 
@@ -30,21 +31,23 @@ def lend(
         *_, vc, likeness, gang = heappop(heads)
         allowance = turns[vc].allowance(gang)
         # Where nothing but the hardware can be in the way, a kind that fails for one VC fails for all.
-        is_free = likeness == gang.kind and cluster.setup.policy(vc).max_borrowed_gpus is None
-        is_free = is_free and all(task.need.is_plain for task in gang.tasks)
-        if (is_free and gang.kind in too_large) or not actions.borrow(gang, allowance):
-            too_large.update([gang.kind] if is_free else [])
+        is_limited = allowance or cluster.setup.policy(vc).max_borrowed_gpus is not None
+        is_free = not is_limited and all(task.need.is_plain for task in gang.tasks)
+        kind = is_free and turns[vc].line.kind_of(gang)
+        if kind in too_large or not actions.borrow(gang, allowance):
+            too_large.update([kind] if kind else [])
             failed[vc].add(likeness)
             waits.add(Wait(gang, allowance))
         call_next(vc)
 
 
-def _worth_trying(
-    cluster: Cluster, vc: str, gangs: list[Gang], failed: set[Hashable]
-) -> Iterator[tuple[Hashable, Gang]]:
+def _worth_trying(cluster: Cluster, line: Line, failed: set[Hashable]) -> Iterator[tuple[Hashable, Gang]]:
     """Where one found no room, its like need not look."""
-    by_kind = goes_by_kind(cluster, vc)
-    for gang in gangs:
-        likeness = (by_kind and gang.kind) or (reason_key(cluster, gang), likeness_of(cluster, gang))
-        if likeness not in failed:
-            yield likeness, gang
+    for gang in line.without(failed):
+        kind = line.kind_of(gang)
+        if True not in gang.ways:
+            failed.update([kind] if kind else [])
+        elif gang.is_queued and gang.not_before <= cluster.now and cluster.gangs[gang.id] is gang:
+            likeness = kind or (reason_key(cluster, gang), likeness_of(cluster, gang))
+            if likeness not in failed:
+                yield likeness, gang

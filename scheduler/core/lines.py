@@ -1,7 +1,9 @@
 """Each owner's gangs that wait for hardware or for promotion, kept in the owner's order."""
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from sys import intern
 from typing import NamedTuple
 
 from scheduler.core.amounts import NOTHING
@@ -10,7 +12,7 @@ from scheduler.core.work import Gang, Payer
 
 
 class Entry(NamedTuple):
-    """The first five fields are the order. The amounts let a long line be ranked column by column."""
+    """The first five fields are the order. The others spare `Columns` a visit to each gang."""
 
     minus_rank: int
     is_queued: bool
@@ -20,7 +22,23 @@ class Entry(NamedTuple):
     gpu_milli: int  # 0 for a gang that is in its owner's holdings already
     cpu_milli: int
     memory_mib: int
+    kind: str
     gang: Gang
+
+
+class Columns(NamedTuple):
+    """One owner's line as it was at some time, with running totals."""
+
+    entries: Sequence[Entry]
+    kinds: Sequence[str]
+    newest_job_ids: Sequence[int]
+    totals: tuple[Sequence[int], ...]  # of the entries' three amounts
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry]) -> "Columns":
+        _, _, _, job_ids, _, *amounts, kinds, _ = zip(*entries, strict=True)
+        totals = tuple(list(accumulate(column)) for column in amounts)
+        return cls(tuple(entries), kinds, list(accumulate(job_ids, max)), totals)
 
 
 def _order(gang: Gang) -> tuple[int, bool, int, int, int]:
@@ -30,13 +48,25 @@ def _order(gang: Gang) -> tuple[int, bool, int, int, int]:
 class Lines:
     """Those of one VC."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, by_time_limit: bool = False, by_owner: bool = False) -> None:
+        self._by_time_limit, self._by_owner = by_time_limit, by_owner
         self.by_payer: dict[Payer, list[Entry]] = {}
         self.timed: dict[int, Gang] = {}  # those with a `first_since`
+        self._columns: dict[Payer, Columns] = {}
+
+    def kind_of(self, gang: Gang) -> str:
+        """Queued gangs of one kind fit alike and wait for the same reasons. Some gangs have none."""
+        if not (gang.is_queued and gang.backfill) or gang.not_before or gang.tasks[0].need.spread:
+            return ""
+        kind = gang.shape if len(gang.tasks) == 1 else f"{gang.shape} {len(gang.tasks)}"
+        if self._by_time_limit or self._by_owner:
+            kind += f" {gang.max_runtime} {gang.grace}"
+        return intern(f"{kind} {gang.priority} {gang.user}" if self._by_owner else kind)
 
     def add(self, gang: Gang) -> None:
         gpus, cpus, memory, *_ = gang.amounts if gang.is_queued else NOTHING
-        entry = Entry(*_order(gang), round(gpus * WHOLE), cpus, memory, gang)
+        entry = Entry(*_order(gang), round(gpus * WHOLE), cpus, memory, self.kind_of(gang), gang)
+        self._columns.pop(gang.payer, None)
         insort(self.by_payer.setdefault(gang.payer, []), entry)
         if gang.first_since is not None:
             self.timed[gang.id] = gang
@@ -44,12 +74,18 @@ class Lines:
     def remove(self, gang: Gang) -> None:
         entries = self.by_payer[gang.payer]
         del entries[self.position(gang)]
+        self._columns.pop(gang.payer, None)
         if not entries:
             del self.by_payer[gang.payer]
         self.timed.pop(gang.id, None)
 
     def position(self, gang: Gang) -> int:
         return bisect_left(self.by_payer[gang.payer], _order(gang))
+
+    def columns(self, payer: Payer) -> Columns:
+        if payer not in self._columns:
+            self._columns[payer] = Columns.of(self.by_payer[payer])
+        return self._columns[payer]
 
     def firsts(self) -> Iterator[Gang]:
         """Each user's first queued gang in each class but `oppo`."""

@@ -11,13 +11,15 @@ _MOST_NAMED = 3
 
 
 def figure(resource: int, value: float) -> str:
+    if resource == MEMORY:
+        return f"{round(value / 1024, 2):,.10g} GiB" if value >= 1024 else f"{value:,} MiB"
     return f"{value / 1000 if resource == CPUS else value:,.10g}"
 
 
 def quantity(resource: int, value: float, *, in_jobs: bool = False) -> str:
     """`in_jobs` reads the resource as a position in a cap, which has jobs where amounts have task slots."""
     if resource == MEMORY:
-        return f"{value:,} MiB of memory"
+        return f"{figure(resource, value)} of memory"
     noun = "job" if in_jobs and resource == JOBS else _NOUNS[resource]
     return plural(value / 1000 if resource == CPUS else value, noun)
 

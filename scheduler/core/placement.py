@@ -16,6 +16,7 @@ from scheduler.core.policy import Fitness
 from scheduler.core.pools import Bin, Pool
 from scheduler.core.rooms import Rooms
 from scheduler.core.seating import seats_of
+from scheduler.core.shortcut import is_simple, thriftiest_seat
 from scheduler.core.victims import Reach, fewest_victims, harm
 from scheduler.core.work import Gang, Need, Seat
 
@@ -50,8 +51,11 @@ class Placement:
 def place_now(cluster: Cluster, gang: Gang, terms: Terms = OWN_CELLS) -> Placement | None:
     """On hardware that is free. Soft constraints and nodes where the job has failed count where they can."""
     has_wishes = gang.failed_on or any(c.soft for task in gang.tasks for c in task.need.constraints)
+    is_common = is_simple(cluster, gang) and _packs_own_cells(cluster, gang, terms) and not terms.within
     for with_wishes in (True, False) if has_wishes else (False,):
         for pools in _thriftiest_choices(cluster, gang, terms):
+            if is_common and (seat := thriftiest_seat(cluster, gang, *pools.values())):
+                return Placement((seat,))
             packing = _pack(cluster, gang, pools, None, terms, with_wishes)
             if packing and (seats := seats_of(cluster, gang, pools, packing)):
                 return Placement(seats, (), None, _opened(packing), with_wishes)

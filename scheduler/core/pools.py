@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from scheduler.core.amounts import Amounts
+from scheduler.core.amounts import NOTHING, Amounts
 from scheduler.core.cells import Cell, Host, Ledger, share_of
 from scheduler.core.claims import WHOLE
 from scheduler.core.fragmentation import RoomState
@@ -29,6 +29,7 @@ class Bin:
     ledger: Ledger
     preemptible_tasks: int = 0
     state: RoomState | None = None  # under which its pool lists it
+    indexed_free: Amounts = NOTHING  # `free`, as of the pool's last refresh
 
     @classmethod
     def of(cls, pool: "Pool", owned: Cell, host: Host) -> "Bin":
@@ -67,6 +68,7 @@ class Pool:
     slot_states: dict[Slot, RoomState] = field(default_factory=dict)  # what an unused cell has on one node
     bound: dict[Cell, dict[Host, Bin]] = field(default_factory=dict)
     task_counts: Counter[Cell] = field(default_factory=Counter)
+    holders: Counter[str] = field(default_factory=Counter)  # tasks plus GPUs, by the job's label
     rooms: RoomIndex[Bin] = field(default_factory=RoomIndex)
     # A VC's bins by what they have left, so that equal ones are weighed once.
     by_state: dict[RoomState, SortedIndex[Bin]] = field(default_factory=dict)
@@ -97,6 +99,7 @@ class Pool:
         age = min(bin.ledger.tenants, default=_NO_TASK) if bin.owned else 0
         (self.rooms if is_beside_owner else self.rooms_beside_owners).discard(bin)
         free, left = bin.free, sorted(bin.host.remainders(bin.cell).values())
+        bin.indexed_free = free
         largest = free.gpus or (left[-1] / WHOLE if left else 0)
         key = (largest, *free[1:], age, bin.cell.order)
         (self.rooms_beside_owners if is_beside_owner else self.rooms).put(bin, key)

@@ -1,69 +1,108 @@
 """The order in which a VC's waiting gangs get their turn."""
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, repeat
+from collections.abc import Callable, Container, Iterator
+from heapq import merge
+from itertools import chain, compress, count
 from math import inf
-from operator import add, mul, truediv
+from operator import not_
+from typing import NamedTuple
 
 from scheduler.core.claims import WHOLE
 from scheduler.core.cluster import Cluster
-from scheduler.core.lines import Entry
+from scheduler.core.lines import Columns, Entry
 from scheduler.core.policy import ANY_SKU
 from scheduler.core.shares import Shares
 from scheduler.core.usage import Holding
-from scheduler.core.work import Gang
+from scheduler.core.work import Gang, Payer
 
 _LEADS_BY_AGE, _GOES_BY_DRU = range(2)
+# After the class, age or DRU, ties go by submission, but never against the owner's order.
+_Ranked = tuple[int, int, float, int, Entry]
+_DruAt = Callable[[int], float]
 
 
-def in_line(cluster: Cluster, vc: str) -> list[Gang]:
+class _Owner(NamedTuple):
+    columns: Columns
+    dru_at: _DruAt
+    past_dru: float
+
+    def ranked(self, position: int) -> _Ranked:
+        entry, newest = self.columns.entries[position], self.columns.newest_job_ids[position]
+        return entry.minus_rank, _GOES_BY_DRU, self.dru_at(position) + self.past_dru, newest, entry
+
+
+class Line:
     """Those that wait for hardware or for promotion: by class, then those that lead by age, then by DRU.
 
     A gang's DRU is that of its owner with all that they hold, with it, and with their gangs before it. So a
-    job's own priority only reorders its owner's gangs.
+    job's own priority only reorders its owner's gangs. Later changes to the cluster leave a line as it is.
     """
-    lines, shares = cluster.lines[vc], Shares(cluster, vc)
-    past = shares.past_drus()
-    ranked: list[tuple[int, int, float, int, Entry, Gang]] = []
-    starts = {}
-    for payer, entries in lines.by_payer.items():
-        user, starts[payer] = payer[1], len(ranked)
-        classes, _, _, job_ids, _, *amounts, gangs = zip(*entries, strict=True)
-        drus = _drus(shares, user, shares.sorted_in(user, cluster.usage.holdings[payer]), amounts, gangs)
-        if user in past:
-            drus = map(add, drus, repeat(past[user]))
-        # Ties go by submission, but never against the owner's order.
-        ranked += zip(classes, repeat(_GOES_BY_DRU), drus, accumulate(job_ids, max), entries, gangs)
-    aged_since = cluster.now - cluster.setup.policy(vc).max_wait_seconds
-    for gang in lines.timed.values():
-        if gang.first_since is not None and gang.first_since <= aged_since:
-            position = starts[gang.payer] + lines.position(gang)
-            ranked[position] = (-gang.rank, _LEADS_BY_AGE, gang.first_since, *ranked[position][3:])
-    ranked.sort()
-    return [row[-1] for row in ranked]
+
+    def __init__(self, cluster: Cluster, vc: str) -> None:
+        lines, shares, policy = cluster.lines[vc], Shares(cluster, vc), cluster.setup.policy(vc)
+        self._lines = lines
+        past = shares.past_drus()
+        self._owners: dict[Payer, _Owner] = {}
+        for payer in lines.by_payer:
+            user, columns = payer[1], lines.columns(payer)
+            held = shares.sorted_in(user, cluster.usage.holdings[payer])
+            self._owners[payer] = _Owner(columns, _dru_at(shares, user, held, columns), past.get(user, 0))
+        # Unlike the others of its kind, a gang may lead by age, may evict those that passed it, or may be
+        # part of a job that counts under a cap already.
+        self._unusual: dict[int, _Ranked] = {}
+        waiting, aged_since = cluster.waiting[vc], cluster.now - policy.max_wait_seconds
+        passed = map(waiting.__getitem__, waiting.keys() & cluster.passers.keys())
+        parts = (gang for gang in waiting.values() if len(cluster.by_job[gang.job_id]) > 1)
+        for gang in chain(passed, parts if policy.caps else ()):
+            self._unusual[gang.id] = self._owners[gang.payer].ranked(lines.position(gang))
+        for gang in lines.timed.values():
+            if gang.first_since is not None and gang.first_since <= aged_since:
+                ties = self._owners[gang.payer].ranked(lines.position(gang))[3:]
+                self._unusual[gang.id] = -gang.rank, _LEADS_BY_AGE, gang.first_since, *ties
+
+    def __iter__(self) -> Iterator[Gang]:
+        return self.without(())
+
+    def kind_of(self, gang: Gang) -> str:
+        return "" if gang.id in self._unusual else self._lines.kind_of(gang)
+
+    def without(self, kinds: Container[object]) -> Iterator[Gang]:
+        """Leaves out the usual gangs of these kinds, which may grow meanwhile. They cost next to nothing."""
+
+        def usual(owner: _Owner) -> Iterator[_Ranked]:
+            for position in compress(count(), map(not_, map(kinds.__contains__, owner.columns.kinds))):
+                if owner.columns.entries[position].gang_id not in self._unusual:
+                    yield owner.ranked(position)
+
+        for *_, entry in merge(sorted(self._unusual.values()), *map(usual, self._owners.values())):
+            if entry.kind not in kinds or entry.gang_id in self._unusual:
+                yield entry.gang
 
 
-def _drus(
-    shares: Shares, user: str, held: Holding, amounts: Sequence[Sequence[int]], gangs: Sequence[Gang]
-) -> Iterator[float]:
-    """The user's DRU with each gang and all before it."""
+def _dru_at(shares: Shares, user: str, held: Holding, columns: Columns) -> _DruAt:
+    """The user's DRU with the gang at a position and all before it."""
     share = shares.of(user)
     if len(share) > 1:
-        return _drus_by_sku(shares, user, held, gangs)
+        return list(_drus_by_sku(shares, user, held, columns)).__getitem__
     portion, (gpus, cpus, memory, *_) = share[ANY_SKU], held.get(ANY_SKU, (0, 0, 0))
-    totals = (
-        map(mul, accumulate([start + column[0], *column[1:]]), repeat(weight))
-        for start, column, weight in zip(
-            (round(gpus * WHOLE), cpus, memory), amounts, portion.weights, strict=True
+    gpu_milli, (more_gpus, more_cpus, more_memory) = round(gpus * WHOLE), columns.totals
+    per_gpu, per_cpu, per_mib = portion.weights
+
+    def dru_at(position: int) -> float:
+        dominant = max(
+            (gpu_milli + more_gpus[position]) * per_gpu,
+            (cpus + more_cpus[position]) * per_cpu,
+            (memory + more_memory[position]) * per_mib,
         )
-    )
-    return map(truediv, map(max, *totals), repeat(portion.denominator))
+        return dominant / portion.denominator
+
+    return dru_at
 
 
-def _drus_by_sku(shares: Shares, user: str, held: Holding, gangs: Sequence[Gang]) -> Iterator[float]:
-    for gang in gangs:
-        if gang.is_queued:
-            shares.add(held, gang)
+def _drus_by_sku(shares: Shares, user: str, held: Holding, columns: Columns) -> Iterator[float]:
+    for entry in columns.entries:
+        if entry.is_queued:
+            shares.add(held, entry.gang)
         yield shares.dru(user, held)
 
 

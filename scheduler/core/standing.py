@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from scheduler.core.amounts import Amounts
 from scheduler.core.cluster import Cluster
 from scheduler.core.policy import ANY_SKU, Bounds
-from scheduler.core.queue import in_line
+from scheduler.core.queue import Line
 from scheduler.core.shares import Shares
 from scheduler.core.spec import PriorityClass
 
@@ -36,7 +36,7 @@ def standings(cluster: Cluster, vc: str, also: Iterable[str] = ()) -> list[Stand
     for gang in cluster.gangs.values():
         if gang.vc == vc:
             jobs[gang.user, gang.is_queued or gang.is_held].add(gang.job_id)
-    line = (g for g in in_line(cluster, vc) if g.is_queued and g.priority_class is not PriorityClass.OPPO)
+    line = (g for g in Line(cluster, vc) if g.is_queued and g.priority_class is not PriorityClass.OPPO)
     places: dict[str, int] = {}
     for position, user in enumerate({gang.job_id: gang.user for gang in line}.values(), 1):
         places.setdefault(user, position)

@@ -37,37 +37,32 @@ class Survey:
 
 
 def survey_of(cluster: Cluster, pool: Pool) -> Survey:
+    cluster.refresh_indexes()
     hosts = cluster.tree.hosts_by_sku[pool.sku.name]
     survey = Survey(hosts)
     is_idle_pool = pool is cluster.idle_pools[pool.sku.name]
     if is_idle_pool:
-        bins = [Bin(pool, host, None, host.ledger) for host in hosts]
+        bins = [cluster.idle_bins[host] for host in hosts]
     else:
         bins = [bin for bins in pool.bound.values() for bin in bins.values()]
         if not +pool.unbound:
             survey.hosts = [bin.host for bin in bins]
-    for bin in bins:
-        survey.total = survey.total.plus(bin.ledger.capacity)
-    if not is_idle_pool:
-        survey.holders = _holders(bins)
+    for capacity, count in Counter(bin.ledger.capacity for bin in bins).items():
+        survey.total = survey.total.plus(capacity, count)
+    survey.holders = sorted(sorted(pool.holders), key=pool.holders.__getitem__, reverse=True)
     touched = dict.fromkeys(bin.host for bin in bins)
-    bins += _unused_bins(cluster, pool, survey, touched)
-    survey.bins = bins
-    for bin in bins:
-        if bin.host.is_open:
-            survey.free[bin.free if is_idle_pool else _room_without(bin, None)] += 1
+    unused = list(_unused_bins(cluster, pool, survey, touched))
+    survey.bins = bins + unused
+    survey.free.update(
+        _room_without(bin, None) if bin.owned and bin.host.yielding_tasks else bin.indexed_free
+        for bin in bins
+        if bin.host.is_open
+    )
+    survey.free.update(_room_without(bin, None) for bin in unused if bin.host.is_open)
     holds = (hold for host in touched for hold in cluster.holds.get(host, ()) if hold.is_active(cluster.now))
     survey.holds = sorted(set(holds), key=lambda hold: (hold.place, hold.kind, hold.reason))
     survey.others_hosts = sorted((h for h in touched if any(h.ledger.outside)), key=lambda h: h.cell.order)
     return survey
-
-
-def _holders(bins: list[Bin]) -> list[str]:
-    sizes: dict[str, float] = {}
-    for bin in bins:
-        for gang, task in bin.ledger.tenants.values():
-            sizes[gang.label] = sizes.get(gang.label, 0) + 1 + task.need.amounts.gpus
-    return sorted(sorted(sizes), key=sizes.__getitem__, reverse=True)
 
 
 def _unused_bins(cluster: Cluster, pool: Pool, survey: Survey, touched: dict[Host, None]) -> Iterator[Bin]:

@@ -12,12 +12,12 @@ from scheduler.core.cluster import Cluster
 from scheduler.core.evictions import Figures
 from scheduler.core.placement import OWN_CELLS, Placement, Terms
 from scheduler.core.policy import QueuePolicy
-from scheduler.core.queue import in_line, leads_at
+from scheduler.core.queue import Line, leads_at
 from scheduler.core.queue_state import QueueState
 from scheduler.core.rebalancer import Rebalancer
 from scheduler.core.scaleback import Scaleback
 from scheduler.core.spec import PriorityClass
-from scheduler.core.waits import Wait, Waits, goes_by_kind, likeness_of
+from scheduler.core.waits import Wait, Waits, likeness_of
 from scheduler.core.work import Gang
 
 
@@ -33,22 +33,18 @@ class Turn:
         # A gang never passes its like, so where one found no room the others need not look.
         self._failed: set[Hashable] = set()
         self._settled: set[str] = set()  # the kinds whose further gangs would change nothing in this turn
-        self._goes_by_kind = goes_by_kind(cluster, vc) and not self._scaleback
         self._protected: dict[int, Gang] = {}  # those for whose sake others wait
         self._capped_leaders: dict[str, Gang] = {}  # by user
         self.state, self.next_due = state, inf
-        self.would_borrow: list[Gang] = []
+        self.line = Line(cluster, vc)
         self.notices: list[tuple[Gang, str]] = []
 
     def run(self, is_plan_full: Callable[[], bool]) -> None:
         cluster = self._cluster
-        for gang in in_line(cluster, self._vc):
-            if gang.kind in self._settled and gang.id not in cluster.passers:
-                if gang.may_borrow or gang.priority_class is PriorityClass.OPPO:
-                    self.would_borrow.append(gang)
-            elif is_plan_full():
+        for gang in self.line.without(self._settled):
+            if is_plan_full():
                 break
-            elif (changed := cluster.gangs[gang.id]) is not gang:  # it gave way earlier in this cycle
+            if (changed := cluster.gangs[gang.id]) is not gang:  # it gave way earlier in this cycle
                 if changed.is_queued:
                     self._ahead.add(changed)
             elif gang.not_before > cluster.now:
@@ -59,9 +55,8 @@ class Turn:
                 self._promote(gang)
             elif gang.priority_class is PriorityClass.OPPO:
                 self._settle(gang)
-                self.would_borrow.append(gang)
-            elif not self._serve(gang) and gang.may_borrow:
-                self.would_borrow.append(gang)
+            else:
+                self._serve(gang)
         self._conclude()
 
     def allowance(self, gang: Gang) -> Allowance | None:
@@ -72,11 +67,12 @@ class Turn:
             return allowance.keeping_room_for(leader, next(pool_choices(self._cluster, leader, False)))
         return allowance
 
-    def _serve(self, gang: Gang) -> bool:
+    def _serve(self, gang: Gang) -> None:
         cluster, allowance = self._cluster, self.allowance(gang)
         if allowance and allowance.rules_out(cluster, gang):
             self._note_capped(gang, allowance)
-            return False
+            self._settle(gang)
+            return
         barred = self._scaleback.barred_to(gang) if self._scaleback else frozenset()
         terms = Terms(allowance=allowance, barred=barred) if allowance or barred else OWN_CELLS
         likeness = likeness_of(cluster, gang)
@@ -86,7 +82,7 @@ class Turn:
             placement, drus = found
         delayed = self._delayed_by(gang, placement) if placement else None
         if placement and not delayed and self._take(gang, placement, terms, drus):
-            return True
+            return
         if likeness not in self._failed or self._rebalancer:
             self._failed.add(likeness)
             self._note_wait(gang, terms, delayed)
@@ -94,11 +90,10 @@ class Turn:
             self._scaleback.pass_over_first()
         elif not self._ahead.add(gang):
             self._settle(gang)
-        return False
 
     def _settle(self, gang: Gang) -> None:
-        if self._goes_by_kind and gang.kind and gang.id not in self._cluster.passers:
-            self._settled.add(gang.kind)
+        if not self._scaleback and (kind := self.line.kind_of(gang)):  # scaleback counts every gang
+            self._settled.add(kind)
 
     def _note_wait(self, gang: Gang, terms: Terms, delayed: Gang | None) -> None:
         scaleback = self._scaleback if terms.barred else None

@@ -66,9 +66,8 @@ class PastUse:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._ended: dict[str, dict[str, tuple[Average, float]]] = defaultdict(
-            dict
-        )  # by VC and user, and as of
+        # By VC and user, each with the time as of which it holds.
+        self._ended: dict[str, dict[str, tuple[Average, float]]] = defaultdict(dict)
 
     def add(self, vc: str, user: str, amounts: Amounts, start: float, end: float) -> None:
         """Count a guaranteed task that has ended. The order of calls does not matter."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scheduler.core.caps import Allowance
 from scheduler.core.cluster import Cluster
+from scheduler.core.policy import EVERYONE
 from scheduler.core.work import Gang
 
 
@@ -28,33 +29,29 @@ def case_of(user: str, max_runtime: int | None) -> str:
     return f"{user} {max_runtime or ''}"
 
 
+def cases_of(user: str, max_runtime: int | None) -> list[str]:
+    """Those under which a job's reasons may be stored."""
+    return [case_of(user, max_runtime), case_of(EVERYONE, max_runtime), ""]
+
+
 def reason_key(cluster: Cluster, gang: Gang) -> ReasonKey:
-    is_particular = _fits_by_case(cluster, gang) or cluster.setup.policy(gang.vc).rebalances
-    return ReasonKey(gang.vc, gang.shape, case_of(gang.user, gang.max_runtime) if is_particular else "")
+    if cluster.setup.policy(gang.vc).is_personal or not gang.backfill:
+        return ReasonKey(gang.vc, gang.shape, case_of(gang.user, gang.max_runtime))
+    return ReasonKey(gang.vc, gang.shape, case_of(EVERYONE, gang.max_runtime) if cluster.has_windows else "")
 
 
 def likeness_of(cluster: Cluster, gang: Gang) -> Hashable:
     """Equal for gangs of one VC that fit, or fail to fit, alike."""
-    passers = cluster.passers.get(gang.id)
+    passers, has_caps = cluster.passers.get(gang.id), bool(cluster.setup.policy(gang.vc).caps)
     return (
         gang.shape,
         len(gang.tasks),
         gang.tasks[0].need.spread and gang.job_id,
-        _fits_by_case(cluster, gang) and (gang.user, gang.max_runtime),
-        cluster.has_windows and gang.grace,
-        bool(cluster.setup.policy(gang.vc).caps) and len(cluster.by_job[gang.job_id]) > 1 and gang.job_id,
+        (has_caps or not gang.backfill) and (gang.user, gang.max_runtime),
+        cluster.has_windows and (gang.max_runtime, gang.grace),
+        has_caps and len(cluster.by_job[gang.job_id]) > 1 and gang.job_id,
         passers and frozenset(passers),
     )
-
-
-def goes_by_kind(cluster: Cluster, vc: str) -> bool:
-    """Whether gangs of one `kind` fit alike and for the same reasons, whoever owns them."""
-    policy = cluster.setup.policy(vc)
-    return not (cluster.has_windows or policy.caps or policy.rebalances)
-
-
-def _fits_by_case(cluster: Cluster, gang: Gang) -> bool:
-    return cluster.has_windows or not gang.backfill or bool(cluster.setup.policy(gang.vc).caps)
 
 
 @dataclass(frozen=True, slots=True)

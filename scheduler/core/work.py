@@ -140,9 +140,6 @@ class Gang:
     amounts: Amounts = field(init=False, compare=False)
     gpus: float = field(init=False, compare=False)
     payer: Payer = field(init=False, compare=False)
-    kind: str = field(
-        init=False, compare=False
-    )  # of a queued gang that waits just as all others of that kind do; else empty
 
     def __post_init__(self) -> None:
         _, need, phase, seat = self.tasks[0]
@@ -153,14 +150,12 @@ class Gang:
         self.amounts = need.charge if is_single else Amounts.total(task.need.charge for task in self.tasks)
         self.gpus = self.amounts.gpus
         self.payer = self.vc, self.user, self.priority_class is _OPPO
-        is_usual = self.is_queued and self.backfill and not (self.not_before or need.spread)
-        self.kind = "" if not is_usual else self.shape if is_single else f"{self.shape} {len(self.tasks)}"
 
     @classmethod
     def of(
         cls, spec: JobSpec, job_id: int, vc: str, user: str, tasks: Iterable[Task], **state: Any
     ) -> "Gang":
-        """Some tasks of a job, under the id of the first unless `state` has another."""
+        """Some tasks of a job. `state` may have another id than the first task's, and a label."""
         tasks = tuple(tasks)
         return cls(
             state.pop("id", tasks[0].id),
@@ -175,7 +170,7 @@ class Gang:
             is_lazy=spec.lazy_preemption,
             max_runtime=spec.max_runtime_seconds,
             grace=spec.grace_seconds,
-            label=f"{user}~{spec.name}",
+            label=state.pop("label", None) or f"{user}~{spec.name}",
             **state,
         )
 

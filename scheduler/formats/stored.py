@@ -9,6 +9,9 @@ from scheduler.core.spec import Constraint, Hook, JobSpec, PriorityClass, Regist
 from scheduler.formats.stored_devices import dump_request, load_request
 
 _HOOK_FIELDS = ("start_hooks", "success_hooks")
+# Blanks for what differs from job to job, and has no bearing on where and when one runs.
+_BLANK_JOB = {"name": "", "description": "", "snapshot": None}
+_BLANK_ROLE = {"script": "", "image": "", **{name: [] for name in _HOOK_FIELDS}}
 
 
 def dump_spec(spec: JobSpec) -> dict[str, Any]:
@@ -29,6 +32,11 @@ def load_spec(document: Mapping[str, Any]) -> JobSpec:
     if values.get("priority_class"):
         values["priority_class"] = PriorityClass(values["priority_class"])
     return JobSpec(**values)
+
+
+def outline_of(document: Mapping[str, Any]) -> dict[str, Any]:
+    """A document that is scheduled just as this one is. Many jobs have the same."""
+    return {**document, **_BLANK_JOB, "roles": [{**role, **_BLANK_ROLE} for role in document["roles"]]}
 
 
 def _dump_role(role: RoleSpec) -> dict[str, Any]:

@@ -15,8 +15,8 @@ from scheduler.services.changes import lock_jobs
 from scheduler.services.commit import JOB_FIELDS, store_plan
 from scheduler.services.many_rows import among
 from scheduler.services.mirror import MAX_CHANGES_TO_APPLY, Mirror
+from scheduler.services.reason_book import ReasonBook
 from scheduler.services.release import release_due
-from scheduler.services.waiting import store_reasons
 
 _TRIES = 3
 
@@ -26,6 +26,7 @@ class Scheduler:
 
     def __init__(self) -> None:
         self._mirror: Mirror | None = None
+        self._reasons: ReasonBook  # made anew with the mirror
         self._versions = ("", "")  # the stored setup and cycle versions that the memory belongs to
         self._next_due = 0.0
 
@@ -51,7 +52,7 @@ class Scheduler:
         mirror = self._mirror
         if mirror is None or versions != self._versions or len(changes) > MAX_CHANGES_TO_APPLY:
             mirror = self._mirror = Mirror(stored.setup_version)
-            self._versions = versions
+            self._versions, self._reasons = versions, ReasonBook()
         elif changes or now.timestamp() >= self._next_due:
             mirror.reread(set(changes.values()))
         else:
@@ -73,7 +74,7 @@ class Scheduler:
                 return False
             models.JobChange.objects.filter(pk__in=among(changes)).delete()
             store_plan(plan, jobs, mirror.cluster.setup, now)
-            next_check = store_reasons(plan.reasons, now, stored.reason_backoff_seconds)
+            next_check = self._reasons.store(plan.reasons, now, stored.reason_backoff_seconds)
         mirror.cluster.queues.update(plan.queues)
         self._versions, self._next_due = (versions[0], next_version), min(plan.next_due, next_check)
         return True

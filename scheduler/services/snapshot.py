@@ -15,7 +15,7 @@ from scheduler.core.groups import Grant
 from scheduler.core.spec import JobSpec
 from scheduler.core.states import Phase
 from scheduler.core.work import Gang, Need, Seat, Task, gang_name
-from scheduler.formats.stored import load_spec
+from scheduler.formats.stored import load_spec, outline_of
 from scheduler.models import Job, TaskAttempt
 from scheduler.models.prepared import prepared
 
@@ -69,15 +69,17 @@ def read_jobs(job_ids: Collection[int] | None = None) -> Snapshot:
     for job_id, node in failures:
         failed_on[job_id].add(node)
 
-    snapshot, known = Snapshot(), dict[Need, Need]()
+    snapshot, known = Snapshot(), dict[str, tuple[JobSpec, dict[str, Need]]]()
     for job_id, revision, user, vc, document in job_rows:
         snapshot.revisions[job_id] = revision
-        spec = load_spec(document)
-        # Equal needs become one object, so that a long line takes less memory and is quicker to go through.
-        needs = {role.name: known.setdefault(need := Need.of(role), need) for role in spec.roles}
+        # Jobs with one outline share their needs, so a long line is quick to read and small in memory.
+        if (key := repr(outline := outline_of(document))) not in known:
+            spec = load_spec(outline)
+            known[key] = spec, {role.name: Need.of(role) for role in spec.roles}
+        spec, needs = known[key]
         for rows, not_before in _grouped(spec, rows_by_job[job_id]):
             first = rows[0]
-            tasks = (_task(row, needs[row.role]) for row in rows)
+            tasks = [_task(row, needs[row.role]) for row in rows]
             gang = Gang.of(
                 *(spec, job_id, intern(vc), intern(user), tasks),
                 id=first.gang_id or first.id,
@@ -88,6 +90,7 @@ def read_jobs(job_ids: Collection[int] | None = None) -> Snapshot:
                 passed=frozenset(first.passed) if first.passed else _NONE,
                 first_since=first.first_since and first.first_since.timestamp(),
                 shape=intern(first.shape),
+                label=f"{user}~{document['name']}",
             )
             snapshot.gangs.append(gang)
     return snapshot
@@ -112,13 +115,13 @@ def _grouped(spec: JobSpec, rows: list[Any]) -> Iterator[tuple[list[Any], float]
 
 
 def _task(row: Any, need: Need) -> Task:
+    if row.phase == Phase.QUEUED:
+        return Task(row.id, need)
     seat = _seat(row)
     return Task(row.id, need.at(seat), Phase(row.phase), seat)
 
 
-def _seat(row: Any) -> Seat | None:
-    if row.phase == Phase.QUEUED:
-        return None
+def _seat(row: Any) -> Seat:
     gpus, ports = claims.claimed(row.claims, claims.GPU), claims.claimed(row.claims, claims.PORT)
     grants = tuple(map(Grant._make, row.grants))
     return Seat(row.node, row.chain, row.cell, gpus, ports, claims.gpu_share(row.claims), grants)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from math import inf
 from typing import Any
 
 from django.db.models import Max, QuerySet
@@ -10,19 +9,16 @@ from django.utils import timezone
 
 from scheduler.core.amounts import plural
 from scheduler.core.phrases import some_of
-from scheduler.core.reasons import Reason
 from scheduler.core.states import Phase
-from scheduler.core.waits import ReasonKey, case_of
-from scheduler.models import Job, JobArray, TaskAttempt, VirtualCluster, WaitReason
+from scheduler.core.waits import cases_of
+from scheduler.models import Job, JobArray, TaskAttempt, WaitReason
 from scheduler.models.prepared import prepared
-from scheduler.services import announce, dependencies
+from scheduler.services import dependencies
 from scheduler.services.engine_events import start_delays
-from scheduler.services.many_rows import among, insert_rows
 
 Reasons = list[dict[str, str]]  # [{code, message}]
 UNCONFIRMED_AFTER = timedelta(seconds=60)  # past the time of its SIGKILL
-MAX_BACKOFF_FACTOR = 16
-_MAX_JOBS_TO_ANNOUNCE = 200  # the pages of the others catch up at their next refetch
+_NOT_LOOKED_AT = [{"code": "Queued", "message": "The scheduler has not looked at it yet."}]
 
 
 def wait_reasons(jobs: Iterable[Job]) -> dict[int, Reasons]:
@@ -45,7 +41,7 @@ def _deferred_reasons(jobs: Sequence[Job]) -> dict[int, Reasons]:
         if array and array.max_running and job.array_index >= array.max_running:
             limit = plural(array.max_running, "job")
             reasons += _one("ArrayLimit", f"Array {array.name} runs at most {limit} at once, by index.")
-        found[job.pk] = reasons or _one("Queued", "The scheduler has not looked at it yet.")
+        found[job.pk] = reasons or [*_NOT_LOOKED_AT]
     return found
 
 
@@ -69,11 +65,8 @@ def _queued_reasons(jobs: Sequence[Job]) -> dict[int, Reasons]:
         elif until and until > now:
             reasons = _one("RetryBackoff", f"After repeated failures it is retried at {until:%H:%M:%S} UTC.")
         else:
-            reasons = (
-                by_key.get((vc_ids[job_id], shape, case_of(user, max_runtime)))
-                or by_key.get((vc_ids[job_id], shape, ""))
-                or _one("Queued", "The scheduler has not looked at it yet.")
-            )
+            keys = ((vc_ids[job_id], shape, case) for case in cases_of(user, max_runtime))
+            reasons = next(filter(None, map(by_key.get, keys)), _NOT_LOOKED_AT)
         known = found.setdefault(job_id, [])
         known += [reason for reason in reasons if reason not in known]
     return found
@@ -82,47 +75,9 @@ def _queued_reasons(jobs: Sequence[Job]) -> dict[int, Reasons]:
 def last_checked(job: Job) -> datetime | None:
     """When the scheduler last recorded that the job's stored reasons hold."""
     shapes = job.task_attempts.filter(phase=Phase.QUEUED).values("shape")
-    cases = ["", case_of(job.owner.username, job.max_runtime_seconds)]
+    cases = cases_of(job.owner.username, job.max_runtime_seconds)
     rows = WaitReason.objects.filter(vc=job.vc_id, shape__in=shapes, case__in=cases)
     return rows.order_by("checked_at").values_list("checked_at", flat=True).first()
-
-
-def store_reasons(reasons: Mapping[ReasonKey, Sequence[Reason]], now: datetime, backoff: int) -> float:
-    """Write changed reasons at once, and confirm unchanged ones after a pause that doubles from `backoff`.
-
-    Returns when the next confirmation is due.
-    """
-    rows = _stored_reasons()
-    if not (rows or reasons):
-        return inf
-    vc_ids = dict(VirtualCluster.objects.values_list("name", "pk"))
-    names = {vc_id: name for name, vc_id in vc_ids.items()}
-    stored = {ReasonKey(names[row.vc_id], row.shape, row.case): row for row in rows}
-    wanted = {key: [reason._asdict() for reason in each] for key, each in reasons.items()}
-    unchanged = {key: row for key, row in stored.items() if row.reasons == wanted.get(key)}
-    if outdated := [row.pk for key, row in stored.items() if key not in unchanged]:
-        WaitReason.objects.filter(pk__in=among(outdated)).delete()
-    if due := [row for row in unchanged.values() if _next_check(row, backoff) <= now]:
-        WaitReason.objects.filter(pk__in=among(row.pk for row in due)).update(checked_at=now)
-        for row in due:
-            row.checked_at = now
-    rows = list(unchanged.values())
-    if fresh := {key: each for key, each in wanted.items() if key not in unchanged}:
-        made = [
-            WaitReason(vc_id=vc_ids[vc], shape=shape, case=case, reasons=each, changed_at=now, checked_at=now)
-            for (vc, shape, case), each in fresh.items()
-        ]
-        insert_rows(made)
-        rows += made
-        affected = TaskAttempt.objects.filter(phase=Phase.QUEUED, shape__in={key.shape for key in fresh})
-        newest = affected.values_list("job", flat=True).order_by("-pk")[:_MAX_JOBS_TO_ANNOUNCE]
-        announce.jobs_changed(set(newest))
-    return min((_next_check(row, backoff).timestamp() for row in rows), default=inf)
-
-
-def _next_check(row: WaitReason, backoff: int) -> datetime:
-    pause = timedelta(seconds=backoff)
-    return row.checked_at + min(max(pause, row.checked_at - row.changed_at), MAX_BACKOFF_FACTOR * pause)
 
 
 def _awaited_exits(job_ids: Collection[int], now: datetime) -> dict[int, Reasons]:
@@ -152,11 +107,6 @@ def _waiting_for_exit(kill_times: Mapping[str, datetime], now: datetime) -> Reas
 
 def _one(code: str, message: str) -> Reasons:
     return [{"code": code, "message": message}]
-
-
-@prepared
-def _stored_reasons() -> QuerySet[WaitReason]:
-    return WaitReason.objects.all()
 
 
 @prepared

@@ -1,14 +1,14 @@
 import pytest
 
 from scheduler.core.policy import ANY_SKU, Bounds, VcPolicy
-from scheduler.core.queue import in_line
+from scheduler.core.queue import Line
 from scheduler.core.shares import Shares
 from scheduler.core.states import Phase
 from tests.core.bench import Bench, need, owns
 
 
 def line(bench):
-    return [gang.label for gang in in_line(bench.cluster, "a")]
+    return [gang.label for gang in Line(bench.cluster, "a")]
 
 
 @pytest.mark.parametrize(("priority", "expected"), [(50, "b1 a2 b2 a3"), (90, "b1 a3 b2 a2")])

@@ -1,5 +1,6 @@
 """Nobody is held up for a job that cannot gain by it, and the first in line is not overlooked."""
 
+from scheduler.core.holds import Hold
 from scheduler.core.policy import ANY_SKU, EVERYONE, Bounds, QueuePolicy
 from scheduler.core.states import Phase
 from tests.core.bench import Bench, need, owns
@@ -81,6 +82,17 @@ def test_one_job_that_passed_while_a_node_was_out_does_not_open_the_door_for_mor
     bench.cordon()
     bench.run("next", need(1), backfill=False)
     assert (bench.phase("passer"), bench.phase("next")) == (Phase.STARTING, Phase.QUEUED)
+
+
+def test_the_first_node_that_an_elastic_pool_starts_for_a_gang_is_kept_for_it():
+    bench = Bench(2, a=owns(nodes=2))
+    bench.restart(holds=(Hold("n1", is_standby=True),))
+    bench.run("large", need(8), need(8))
+    bench.run("careful", need(1), backfill=False)
+    assert bench.in_phase(Phase.STARTING) == []
+    bench.restart(holds=())
+    bench.cycle()
+    assert bench.in_phase(Phase.STARTING) == ["large"]
 
 
 def test_like_borrowers_of_two_users_both_get_reasons_where_the_rebalancer_is_on():

@@ -65,7 +65,7 @@ def test_a_restart_at_every_step_and_every_report_twice_leak_nothing(world):
 
 def test_a_crash_inside_the_commit_stores_nothing(world, monkeypatch):
     job = world.submit("job")
-    monkeypatch.setattr(cycle, "store_reasons", lambda *_: 1 / 0)
+    monkeypatch.setattr(cycle.ReasonBook, "store", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         world.scheduler.run_cycle()
     assert job.task_attempts.get().phase == "queued"

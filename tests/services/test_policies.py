@@ -78,7 +78,7 @@ def test_scaleback_outlasts_restarts_and_failed_cycles_and_tells_the_first_job(w
     large = world.run("large", gpus=8, instances=2)
     world.run("first-to-pass")
     world.submit("second-to-pass")
-    with mock.patch("scheduler.services.cycle.store_reasons", side_effect=OSError), pytest.raises(OSError):
+    with mock.patch("scheduler.services.cycle.ReasonBook.store", side_effect=OSError), pytest.raises(OSError):
         world.scheduler.run_cycle()
     assert Queue.objects.get().considered == 2
     world.tick()

@@ -5,6 +5,7 @@ from math import inf
 
 from scheduler.core.cycle import Plan
 from scheduler.core.setup import Setup
+from scheduler.core.waits import cases_of
 from scheduler.core.work import Gang
 from scheduler.simulation.promises import rules
 from scheduler.simulation.promises.broken import BrokenPromise
@@ -102,7 +103,7 @@ class Rest:
                 raise BrokenPromise(2, f"{gang.label} still runs on {hold.place}, which must be empty")
 
     def _check_reasons(self, gang: Gang, plan: Plan) -> None:
-        cases = ("", f"{gang.user} {gang.max_runtime or ''}")
+        cases = cases_of(gang.user, gang.max_runtime)
         stored = [
             found
             for key, found in plan.reasons.items()
