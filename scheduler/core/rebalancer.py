@@ -1,9 +1,11 @@
 """Evicting gangs of users far above their share for those of users below it, inside one VC and class."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Hashable
 from fractions import Fraction
 from math import inf
+from typing import NamedTuple
 
 from scheduler.core.backfill import widest_reach
 from scheduler.core.cluster import Cluster
@@ -11,9 +13,26 @@ from scheduler.core.evictions import Figures
 from scheduler.core.placement import Placement, Terms, place_by_evicting
 from scheduler.core.queue_state import QueueState
 from scheduler.core.shares import Shares
+from scheduler.core.spec import PriorityClass
 from scheduler.core.usage import Holding
 from scheduler.core.waits import Postponed
 from scheduler.core.work import Gang
+
+
+class _Ranked(NamedTuple):
+    dru: Fraction  # of its owner, up to and including it
+    gang: Gang
+
+
+class _Ranking:
+    """A VC's guaranteed gangs."""
+
+    def __init__(self) -> None:
+        self.running: dict[str, list[Gang]] = defaultdict(list)  # in each user's order
+        self.totals: dict[str, list[Holding]] = defaultdict(lambda: [{}])  # of their first 0, 1, 2...
+        # Highest DRU first: those that have had their minimum run time, and those that have not.
+        self.ripe: dict[PriorityClass, list[_Ranked]] = defaultdict(list)
+        self.young: dict[PriorityClass, list[_Ranked]] = defaultdict(list)
 
 
 class Rebalancer:
@@ -27,8 +46,7 @@ class Rebalancer:
         self._since, self._served = state.rebalancing_since, state.rebalanced
         if self._since is None or self._since + self._policy.rebalance_interval_seconds <= cluster.now:
             self._since, self._served = None, 0
-        self._ranking: list[tuple[Fraction, Gang]] | None = None
-        self._running: dict[str, list[Gang]] = {}
+        self._ranking: _Ranking | None = None
         self._failed: set[Hashable] = set()
         self.postponed: dict[int, Postponed] = {}  # by gang
         self.next_due = inf
@@ -46,7 +64,7 @@ class Rebalancer:
         eligible, usual = self._eligible(gang), widest_reach(self._cluster, gang)
 
         def place(count: int) -> Placement | None:
-            reach = usual._replace(named=usual.named.union(list(eligible)[:count]))
+            reach = usual._replace(named=usual.named.union(each.gang.id for each in eligible[:count]))
             return place_by_evicting(self._cluster, gang, reach, terms)
 
         if not (eligible and place(len(eligible))):
@@ -56,13 +74,12 @@ class Rebalancer:
         assert placement
         if self._invites_reversal(gang, placement):
             return None
-        return placement, {key: figures for key, figures in eligible.items() if key not in usual.named}
+        victims = {victim.id for victim in placement.victims} - usual.named
+        return placement, {e.gang.id: self._figures(gang, e) for e in eligible if e.gang.id in victims}
 
     def would_evict_again(self, winner: Gang, rival: Gang) -> bool:
         """Such a rival must not evict the winner for passing it, or they would take turns for ever."""
-        self._rank()
-        dru = self._dru_with(rival, self._running.get(rival.user, []))
-        return self._is_beyond(dru, self._claim(winner, rival.user))
+        return self._is_beyond(self._claim(rival, None), self._claim(winner, rival.user))
 
     def note_start(self, *, is_rebalanced: bool) -> None:
         self._ranking = None
@@ -73,41 +90,41 @@ class Rebalancer:
     def conclude(self, state: QueueState) -> QueueState:
         return state._replace(rebalancing_since=self._since, rebalanced=self._served)
 
-    def _eligible(self, gang: Gang) -> dict[int, Figures]:
+    def _eligible(self, gang: Gang) -> list[_Ranked]:
         """Highest DRU first."""
         ranking = self._rank()
-        claims = {is_own: self._claim(gang, gang.user if is_own else None) for is_own in (True, False)}
-        eligible: dict[int, Figures] = {}
-        young: dict[int, float] = {}  # by job, when it may be evicted
-        for dru, victim in ranking:
-            claim = claims[victim.user == gang.user]
-            if not self._is_beyond(dru, claims[True]):
-                break
-            if victim.priority_class is not gang.priority_class or victim.placed_at is None:
-                continue
-            if victim.job_id == gang.job_id or not self._is_beyond(dru, claim):
-                continue
-            # Never in the cycle that starts it, or those that it evicted would have died for nothing.
-            if (ripe_at := victim.placed_at + max(1, self._policy.min_run_seconds)) > self._cluster.now:
-                young[victim.job_id] = min(ripe_at, young.get(victim.job_id, inf))
-                continue
-            eligible[victim.id] = {
-                "dru": float(dru),
-                "winner_dru": float(claim),
-                "safe_dru_threshold": self._policy.safe_dru_threshold,
-                "min_dru_diff": self._policy.min_dru_diff,
-            }
-        if young:
-            self._postpone(gang, Postponed(min(young.values()), len(young)))
-        return eligible
+        if young := self._beyond_the_claim(gang, ranking.young[gang.priority_class]):
+            jobs = {victim.job_id for _, victim in young}
+            self._postpone(gang, Postponed(min(self._ripe_at(victim) for _, victim in young), len(jobs)))
+        return self._beyond_the_claim(gang, ranking.ripe[gang.priority_class])
+
+    def _beyond_the_claim(self, gang: Gang, ranked: list[_Ranked]) -> list[_Ranked]:
+        def count(claim: Fraction) -> int:
+            return bisect_left(ranked, True, key=lambda each: not self._is_beyond(each.dru, claim))
+
+        of_anyone, of_owner = count(self._claim(gang, None)), count(self._claim(gang, gang.user))
+        own = (each for each in ranked[of_anyone:of_owner] if each.gang.user == gang.user)
+        return [each for each in (*ranked[:of_anyone], *own) if each.gang.job_id != gang.job_id]
+
+    def _figures(self, gang: Gang, victim: _Ranked) -> Figures:
+        return {
+            "dru": float(victim.dru),
+            "winner_dru": float(self._claim(gang, victim.gang.user)),
+            "safe_dru_threshold": self._policy.safe_dru_threshold,
+            "min_dru_diff": self._policy.min_dru_diff,
+        }
+
+    def _ripe_at(self, gang: Gang) -> float:
+        """Never in the cycle that starts it, or those that it evicted would have died for nothing."""
+        return inf if gang.placed_at is None else gang.placed_at + max(1, self._policy.min_run_seconds)
 
     def _invites_reversal(self, gang: Gang, placement: Placement) -> bool:
         """A user who loses several gangs at once may fall so low that one of them could evict the winner."""
-        gone = {victim.id for victim in placement.victims}
+        gone, running = {victim.id for victim in placement.victims}, self._rank().running
         return any(
             self._is_beyond(
                 self._claim(gang, None),
-                self._dru_with(victim, [each for each in self._running[victim.user] if each.id not in gone]),
+                self._dru_with({}, [victim, *(each for each in running[victim.user] if each.id not in gone)]),
             )
             for victim in placement.victims
             if not victim.is_borrowed
@@ -124,28 +141,34 @@ class Rebalancer:
 
     def _claim(self, gang: Gang, against: str | None) -> Fraction:
         """A waiting gang's DRU. Its own priority lowers that only against its owner's other jobs."""
-        running = self._running.get(gang.user, [])
+        ranking = self._rank()
+        running, totals = ranking.running[gang.user], ranking.totals[gang.user]
+        counted = len(running)
         if against == gang.user:
-            running = [each for each in running if _order(each)[:2] <= _order(gang)[:2]]
-        return self._dru_with(gang, running)
+            counted = bisect_right(running, _order(gang)[:2], key=lambda each: _order(each)[:2])
+        return self._dru_with(totals[counted], [gang])
 
-    def _dru_with(self, gang: Gang, running: list[Gang]) -> Fraction:
-        total: Holding = {}
-        for each in (*running, gang):
+    def _dru_with(self, held: Holding, gangs: list[Gang]) -> Fraction:
+        total = dict(held)
+        for each in gangs:
             self._shares.add(total, each)
-        return self._shares.exact_dru(gang.user, total)
+        return self._shares.exact_dru(gangs[0].user, total)
 
-    def _rank(self) -> list[tuple[Fraction, Gang]]:
-        """Each guaranteed gang with the DRU of its owner up to and including it, highest first."""
+    def _rank(self) -> _Ranking:
         if self._ranking is None:
-            self._ranking, self._running = [], {}
-            totals: dict[str, Holding] = {}
+            ranking = self._ranking = _Ranking()
+            ranked = []
             for gang in sorted(self._cluster.charged[self._vc].values(), key=_order):
-                self._running.setdefault(gang.user, []).append(gang)
-                self._shares.add(totals.setdefault(gang.user, {}), gang)
-                self._ranking.append((self._shares.exact_dru(gang.user, totals[gang.user]), gang))
-            self._ranking.reverse()  # so that of equal DRUs the later start comes first
-            self._ranking.sort(key=lambda pair: pair[0], reverse=True)
+                ranking.running[gang.user].append(gang)
+                totals = ranking.totals[gang.user]
+                totals.append(dict(totals[-1]))
+                self._shares.add(totals[-1], gang)
+                ranked.append(_Ranked(self._shares.exact_dru(gang.user, totals[-1]), gang))
+            ranked.reverse()  # so that of equal DRUs the later start comes first
+            for each in sorted(ranked, key=lambda each: each.dru, reverse=True):
+                if each.gang.placed_at is not None:
+                    is_ripe = self._ripe_at(each.gang) <= self._cluster.now
+                    (ranking.ripe if is_ripe else ranking.young)[each.gang.priority_class].append(each)
         return self._ranking
 
 
