@@ -14,6 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from scheduler.executors.kubernetes.options import GpuMode, Options
 from scheduler.formats.durations import parse_duration
+from scheduler.formats.pasted import plain, trim
 from scheduler.formats.spelling import near_miss
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -24,7 +25,7 @@ _asked_for: set[str] = set()
 
 def text(name: str, default: str = "") -> str:
     _asked_for.add(name)
-    return os.environ.get(name, "").strip() or default
+    return trim(os.environ.get(name, "")) or default
 
 
 def secret(name: str) -> str:
@@ -70,7 +71,7 @@ def flag(name: str) -> bool:
 
 
 def names(name: str) -> list[str]:
-    return text(name).replace(",", " ").split()
+    return re.findall(r"[^\s,;]+", plain(text(name)))
 
 
 def networks(name: str) -> list[str]:

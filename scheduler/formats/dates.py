@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from scheduler.formats.pasted import plain
 
+SPREADSHEET_DAY = re.compile("[45][0-9]{4}(?:[.,][0-9]+)?")  # the years 2009 to 2064
+
 _DAY_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y年%m月%d日", "%d.%m.%Y", "%d.%m.%y"),
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -18,6 +20,8 @@ _DAY_AND_CLOCK = re.compile(r"(.{6,30}?),?(?:[ T]([0-9]{1,2}:.{2,30}))?")
 
 def parse_day(text: str) -> date:
     readings = _readings(re.sub(r"[ T](0?0:00(:00(\.0+)?)?Z?|12:00(:00)? AM)$", "", plain(text)))
+    if SPREADSHEET_DAY.fullmatch(text):
+        raise ValueError("This looks like a spreadsheet's day number. Write the day as YYYY-MM-DD.")
     if len(readings) != 1:
         raise ValueError(f"{_doubt(readings)}Write the day as YYYY-MM-DD.")
     return readings[0]

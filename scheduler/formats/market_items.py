@@ -108,6 +108,9 @@ def _item(entry: Any, where: str) -> Item:
 
     # The first marketplace kept the job as an object.
     job = entry.get("jobConfig")
+    kind = plain(text("type")).lower()
+    if kind != "data" and near_miss(kind[:80], ["data"]):
+        raise refusal("Unknown type. Did you mean data?", field=f"{where}.type")
     is_private = entry.get("isPrivate") is True
     return Item(
         protocol=_as_yaml(job) if isinstance(job, dict) and job else text("protocol", "jobConfig"),
@@ -115,7 +118,7 @@ def _item(entry: Any, where: str) -> Item:
         summary=text("summary", "introduction"),
         description=text("description"),
         author=text("author"),
-        is_data=plain(text("type")).lower() == "data",
+        is_data=kind == "data",
         data_url=text("dataUrl"),
         tags=list(names("tags", "categories", "category")),
         is_public=entry.get("isPublic") is True and not is_private,

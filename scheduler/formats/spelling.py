@@ -11,11 +11,16 @@ _MAX_CANDIDATES, _MAX_WORD_LENGTH, _MAX_LISTED = 200, 100, 12
 _MAX_QUOTED_LENGTH = 255  # no valid name is longer
 
 
+def closest(word: str, known: Collection[str]) -> str | None:
+    by_folded = {each.lower()[:_MAX_WORD_LENGTH]: each for each in islice(known, _MAX_CANDIDATES)}
+    matches = difflib.get_close_matches(plain(word[:_MAX_WORD_LENGTH]).lower(), by_folded, n=1)
+    return by_folded[matches[0]][:_MAX_QUOTED_LENGTH] if matches else None
+
+
 def suggestion(word: str, known: Collection[str]) -> str:
     """A sentence to follow the news that a word is unknown, or ""."""
-    by_folded = {each.lower()[:_MAX_WORD_LENGTH]: each for each in islice(known, _MAX_CANDIDATES)}
-    if matches := difflib.get_close_matches(plain(word[:_MAX_WORD_LENGTH]).lower(), by_folded, n=1):
-        return f" Did you mean {by_folded[matches[0]][:_MAX_QUOTED_LENGTH]}?"
+    if meant := closest(word, known):
+        return f" Did you mean {meant}?"
     is_short = 0 < len(known) <= _MAX_LISTED and max(map(len, known)) <= _MAX_WORD_LENGTH
     return f" Choose from: {', '.join(known)}." if is_short else ""
 

@@ -1,12 +1,12 @@
 """A trace, in Roost's columns or in those of Alibaba's pod list -> timed jobs for one cluster."""
 
-import re
 from dataclasses import replace
 from datetime import datetime
 
 from scheduler.core.spec import JobSpec, PriorityClass
 from scheduler.formats import alibaba
 from scheduler.formats.cluster import ClusterFile
+from scheduler.formats.dates import SPREADSHEET_DAY
 from scheduler.formats.durations import MAX_SECONDS
 from scheduler.formats.errors import Problem, refusal
 from scheduler.formats.roles import MAX_TASKS as MAX_TASKS_IN_JOB
@@ -18,7 +18,6 @@ MAX_TRACE_BYTES = 32 * 2**20
 MAX_TASKS = 1_000_000
 MAX_NAME_LENGTH = 255
 
-_DAY_NUMBER = re.compile("[45][0-9]{4}(?:[.,][0-9]+)?")  # the years 2009 to 2064
 _REQUIRED = ("submit", "vc", "gpus", "duration")
 _OPTIONAL = (
     *("name", "user", "tasks", "cpus", "memory_mib", "sku"),
@@ -60,7 +59,7 @@ def _read_jobs(table: Table, cluster: ClusterFile) -> Trace:
         )
         if (tasks := tasks + spec.task_count) > MAX_TASKS:
             raise refusal(f"The trace has more than the limit of {MAX_TASKS:,} tasks.", row.line, "tasks")
-    if all(map(_DAY_NUMBER.fullmatch, moments)) and not all(map(str.isdigit, moments)):
+    if all(map(SPREADSHEET_DAY.fullmatch, moments)) and not all(map(str.isdigit, moments)):
         message = "These could be a spreadsheet's day numbers. Write dates, or whole seconds."
         table.log.add(Problem(table.header_line, "submit", message))
     return Trace(tuple(jobs), (f"These columns are not read: {', '.join(ignored)}.",) if ignored else ())

@@ -55,8 +55,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> FormatError:
         advice = "Indent with spaces, not tabs."
     elif "\xa0" in nearby:
         advice = "Replace the no-break spaces on this line or the one before with ordinary spaces."
-    elif re.search(r"(?m)^ *(?://|/\*)", nearby):
-        advice = "Remove the comment on this line or the one before, or begin it with #."
+    elif comment := _foreign_comment(lines, line):
+        advice = f"Remove the comment on line {comment}, or begin it with #."
     elif found := lookalike_in(nearby):
         advice = f"This line or the one before has the character {found}, where YAML may need a plain one."
     elif lines[line - 1].startswith("```"):
@@ -76,6 +76,11 @@ class _Anchored:
     values: int
     characters: int
     height: int
+
+
+def _foreign_comment(lines: list[str], line: int) -> int | None:
+    """One at the top hides the bracket after it, so the parser stumbles much later."""
+    return next((n for n in (1, line - 1, line) if n and re.match(r" *(?://|/\*)", lines[n - 1])), None)
 
 
 class _TreeBuilder:
