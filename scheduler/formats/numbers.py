@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from scheduler.formats.pasted import plain
 
-_NUMBER = re.compile(r"\+?[0-9]{1,15}(?:[.,][0-9]{1,15})?(?:[eE]\+?[0-9]{1,2})?")
+_NUMBER = re.compile(r"\+?[0-9]{1,60}(?:[.,][0-9]{1,15})?(?:[eE]\+?[0-9]{1,2})?")
 _EITHER_WAY = re.compile(r"\+?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(r"\+?[1-9][0-9]{0,2}([ ',._])[0-9]{3}(?:\1[0-9]{3}){0,3}(?:(?!\1)[.,][0-9]{1,15})?")
 _WITH_POINT = re.compile(r"-?(?:[0-9]{1,15}\.?|[0-9]{0,15}\.[0-9]{1,20})(?:[eE][-+]?[0-9]{1,2})?")
