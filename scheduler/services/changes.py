@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
 from scheduler.core.states import TRANSITIONS, Change, Phase
 from scheduler.models import Event, Job, JobChange, TaskAttempt
 from scheduler.models.prepared import prepared
 from scheduler.services import announce, job_news
-from scheduler.services.many_rows import among, insert_rows
+from scheduler.services.many_rows import increment, insert_rows
 
 
 def lock_jobs(job_ids: Iterable[int], only: Sequence[str] = ()) -> dict[int, Job]:
@@ -31,7 +31,11 @@ def _locking(only: tuple[str, ...]) -> Callable[[Collection[int]], list[Job]]:
 def mark_changed(job_ids: Collection[int]) -> None:
     if not job_ids:
         return
-    Job.objects.filter(pk__in=among(job_ids)).update(revision=F("revision") + 1)
+    increment(Job, "revision", job_ids)
+    mark_new(job_ids)
+
+
+def mark_new(job_ids: Collection[int]) -> None:
     insert_rows([JobChange(job_id=job_id) for job_id in job_ids])
     announce.jobs_changed(job_ids)
     announce.wake_scheduler()
@@ -50,7 +54,7 @@ class Happening:
     is_warning: bool = False
 
 
-def record(happenings: Iterable[Happening], now: datetime) -> None:
+def record(happenings: Iterable[Happening], now: datetime, *, are_first: bool = False) -> None:
     """Store events of locked jobs. One that its job attempt and task have had before raises a count."""
     events: dict[tuple[int, str], Event] = {}
     for each in happenings:
@@ -72,7 +76,7 @@ def record(happenings: Iterable[Happening], now: datetime) -> None:
     if not events:
         return
     reasons = {event.reason for event in events.values()}
-    for job_id, fingerprint, count in _counts({job_id for job_id, _ in events}, reasons):
+    for job_id, fingerprint, count in () if are_first else _counts({job_id for job_id, _ in events}, reasons):
         if (job_id, fingerprint) in events:
             events[job_id, fingerprint].count += count
     insert_rows([*events.values()], ["job", "fingerprint"], or_update=["count", "last_at", "task_attempt"])

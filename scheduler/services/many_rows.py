@@ -19,6 +19,13 @@ def among(ids: Iterable[int]) -> RawSQL:
     return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(ids))])
 
 
+def increment(model: type[models.Model], column: str, ids: Iterable[int]) -> None:
+    chosen = among(ids)
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        statement = f"UPDATE {model._meta.db_table} SET {column} = {column} + 1 WHERE id IN ({chosen.sql})"
+        cursor.execute(statement, chosen.params)
+
+
 def update_rows(rows: Rows, names: Sequence[str]) -> None:
     """Store these fields of rows that exist."""
     if not rows:
