@@ -21,9 +21,11 @@ from portal.cli.main import roost
 _IMPORTS = (
     "portal.celery",
     "portal.urls",
-    "portal.startup.parts",
+    "portal.startup.background",
     "portal.startup.prepare",
+    "scheduler.services.execution",
     "scheduler.tasks",
+    "uvicorn",
 )
 
 
