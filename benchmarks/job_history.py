@@ -43,7 +43,7 @@ def fill(count: int) -> None:
     """Replaces all jobs with copies of one, 30 s apart, every fourth with its attempt and its task.
 
     A tenth are `heavy`'s, a fifth are in arrays, and the oldest tenth are archived. One in 13 failed,
-    and the newest 1,000 wait.
+    and the newest 1,000 wait. Sizes, priorities and retries vary.
     """
     _execute("TRUNCATE scheduler_job, scheduler_jobarray RESTART IDENTITY CASCADE")
     _stop_logging()
@@ -64,6 +64,10 @@ def fill(count: int) -> None:
         "array_id": f"CASE WHEN {in_array} THEN {block} END",
         "array_index": f"CASE WHEN {in_array} THEN n % {ARRAY_SIZE} ELSE 0 END",
         "state": f"CASE WHEN {waits} THEN 'WAITING' WHEN n % 13 = 0 THEN 'FAILED' ELSE 'SUCCEEDED' END",
+        "priority_class": "CASE WHEN n % 53 = 0 THEN 'prod' WHEN n % 17 = 0 THEN 'oppo' END",
+        "gpu_count": "(ARRAY[1, 1, 1, 1, 2, 4, 8])[1 + n % 7] * CASE WHEN n % 101 = 0 THEN 8 ELSE 1 END",
+        "task_count": "CASE WHEN n % 101 = 0 THEN 8 ELSE 1 END",
+        "retries": "CASE WHEN n % 29 = 0 THEN 1 + n % 3 ELSE 0 END",
         "submitted_at": moment,
         "started_at": end,
         "ended_at": end,

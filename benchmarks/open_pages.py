@@ -1,9 +1,10 @@
-"""From an event being stored to its job's page showing it, with 1,000 pages of running jobs open.
+"""From a change being stored to its job's page holding it, with 1,000 pages of running jobs open.
 
 Run from the repository's root: .venv/bin/python -m benchmarks.open_pages [--pages N] [--browsers N]
 PostgreSQL, Redis and the web processes are real. Each page has its own session, its job's socket and its
-log's. The clock starts before the event's transaction does. `--charts` is the share of pages whose charts
-are in sight, as they can be in a desktop window without scrolling. The others stand for background tabs.
+log's, and polls as a tab in the foreground does. The clock starts before the change's transaction does, and
+stops when the page has received the HTML that shows it. In Chromium it stops when that is in the DOM.
+A change is an event alone, or the end of the job as the executor reports it, which changes most of the page.
 """
 
 import argparse
@@ -13,9 +14,10 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from dataclasses import dataclass
+from math import ceil, inf
 from multiprocessing import get_context
 from random import Random
-from statistics import quantiles
 from typing import TYPE_CHECKING
 
 import django
@@ -24,7 +26,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from benchmarks.stack import django_on_real_parts
-from benchmarks.stand_in_page import MARK, StandInPage
+from benchmarks.stand_in_page import ENDED, NOTE, StandInPage
 from benchmarks.web_processes import cpu_seconds, session_cookie, web_process
 from tests.support.parts import PATIENCE
 
@@ -32,10 +34,27 @@ if TYPE_CHECKING:
     from scheduler.models import TaskAttempt
 
 SETTLE_SECONDS = 7  # each socket's first roll call checks it in full, once
-_NOTE_MARKS = f"""new MutationObserver(() => {{
-  for (const [, number] of document.getElementById("events").textContent.matchAll(/{MARK.pattern}/g))
-    window.shownAt[number] ??= Date.now() / 1000;
+GRACE_SECONDS = 3  # what is not shown by then counts as never shown
+_WATCH_NOTES = f"""new MutationObserver(() => {{
+  for (const [note] of document.getElementById("events").textContent.matchAll(/{NOTE.pattern}/g))
+    window.shownAt[note] ??= Date.now() / 1000;
 }}).observe(document.getElementById("events"), {{ childList: true, subtree: true }}); window.shownAt = {{}}"""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    page: int
+    job_id: int
+    task_uid: str
+    what: str  # a note's text, or ENDED
+    gap: float  # seconds since the one before
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    changes: list[Change]
+    began: list[float]
+    load: str
 
 
 def start_jobs(count: int) -> list["TaskAttempt"]:
@@ -73,20 +92,43 @@ def start_jobs(count: int) -> list["TaskAttempt"]:
     return tasks
 
 
-def store_events(job_ids: Sequence[int], gaps: Sequence[float]) -> list[float]:
-    """Runs in a process of its own, as the executor would. Returns when each event's transaction began."""
+def plan(tasks: Sequence["TaskAttempt"], options: argparse.Namespace) -> list[list[Change]]:
+    """A round for each share of endings. Only stand-ins' jobs end, and each of them once."""
+    rng, rounds = Random(1), []
+    running = rng.sample(range(options.pages), options.pages)
+    # A real tab gets an event a second, or it would see too few to judge by.
+    weights = [options.rate / options.pages] * options.pages + [1] * options.browsers
+    for share in options.endings:
+        changes: list[Change] = []
+        for page in rng.choices(range(len(tasks)), weights, k=options.rate * options.seconds):
+            what = f"Benchmark event {len(rounds) * 10**6 + len(changes)}."
+            if rng.random() < share and running:
+                page, what = running.pop(), ENDED
+            changes.append(
+                Change(page, tasks[page].job_id, tasks[page].uid, what, rng.expovariate(options.rate))
+            )
+        rounds.append(changes)
+    return rounds
+
+
+def store(planned: Sequence[Change]) -> list[float]:
+    """Runs in a process of its own, as the executor would. Returns when each transaction began."""
     django.setup()
-    import portal.celery  # noqa: F401
+    from scheduler.executors.interface import Exit, Report
     from scheduler.services import changes
+    from scheduler.services.observations import record_reports
 
     began, due = [], time.time()
-    for number, (job_id, gap) in enumerate(zip(job_ids, gaps, strict=True)):
-        due += gap
+    for change in planned:
+        due += change.gap
         time.sleep(max(0, due - time.time()))
         began.append(time.time())
+        if change.what == ENDED:
+            record_reports([Report(change.task_uid, time.time() - 3600, Exit(time.time(), 0))])
+            continue
         with transaction.atomic():
-            job = changes.lock_jobs([job_id])[job_id]
-            changes.note(job, "Noted", f"Benchmark event {number}.", timezone.now())
+            job = changes.lock_jobs([change.job_id])[change.job_id]
+            changes.note(job, "Noted", change.what, timezone.now())
     return began
 
 
@@ -100,11 +142,9 @@ async def in_chromium(pages: Sequence[StandInPage]) -> AsyncIterator[None]:
         tab = await browser.new_page(viewport={"width": 1360, "height": 900})
         tab.set_default_timeout(1000 * PATIENCE)
         await tab.context.add_cookies([{"name": name, "value": value, "url": url}])
-        tab.on("websocket", lambda _: page.requests.update(["sockets"]))
         await tab.goto(url + page.path)
         await tab.wait_for_selector("[data-connection=live]")
-        await tab.evaluate(_NOTE_MARKS)
-        tab.on("request", lambda sent: page.requests.update([str(sent.headers.get("x-shown-readings"))]))
+        await tab.evaluate(_WATCH_NOTES)
         return tab
 
     async with async_playwright() as playwright:
@@ -115,30 +155,20 @@ async def in_chromium(pages: Sequence[StandInPage]) -> AsyncIterator[None]:
         tabs = [await open_tab(page) for page in pages]
         yield
         for page, tab in zip(pages, tabs, strict=True):
-            page.shown_at.update({int(key): at for key, at in (await tab.evaluate("window.shownAt")).items()})
+            page.shown_at.update(await tab.evaluate("window.shownAt"))
         await browser.close()
 
 
-def report(label: str, delays: Sequence[float]) -> None:
-    if len(delays) > 1:
-        cuts = [1000 * cut for cut in quantiles(delays, n=100, method="inclusive")]
-        print(
-            f"p50 {cuts[49]:5.0f} ms  p95 {cuts[94]:5.0f} ms  p99 {cuts[98]:5.0f} ms  {label} ({len(delays)})"
-        )
-
-
-async def measure(
-    pages: list[StandInPage], job_ids: list[int], webs: list[psutil.Process], options: argparse.Namespace
-) -> None:
-    stand_ins, tabs = pages[: options.pages], pages[options.pages :]
-    rng, count = Random(1), options.rate * options.seconds
-    # A real tab gets an event a second, or it would see too few to judge by.
-    weights = [options.rate / len(stand_ins)] * len(stand_ins) + [1] * len(tabs)
-    targets = rng.choices(range(len(pages)), weights, k=count)
-    gaps = [rng.expovariate(options.rate) for _ in targets]
+async def play(
+    planned: list[list[Change]],
+    stand_ins: list[StandInPage],
+    tabs: list[StandInPage],
+    webs: list[psutil.Process],
+) -> list[Round]:
+    rounds = []
     async with asyncio.TaskGroup() as group, AsyncExitStack() as stack:
         writer = stack.enter_context(get_context("spawn").Pool(1))
-        writer.apply_async(store_events, [[], []])
+        writer.apply_async(store, [[]])
         if tabs:
             await stack.enter_async_context(in_chromium(tabs))
         staying = []
@@ -146,52 +176,71 @@ async def measure(
             staying.append(group.create_task(page.stay_open()))
             await stand_ins[max(0, at - 8)].is_loaded.wait()
         await asyncio.sleep(SETTLE_SECONDS)
-        for page in stand_ins:
-            page.requests.clear()
-        started, spent = time.time(), sum(map(cpu_seconds, webs))
-        began = await asyncio.to_thread(writer.apply, store_events, [[job_ids[at] for at in targets], gaps])
-        seconds, spent = time.time() - started, sum(map(cpu_seconds, webs)) - spent
-        requests = sum((page.requests for page in stand_ins), Counter[str]())
-        await asyncio.sleep(3)
-        memory = max(web.memory_info().rss for web in webs)
+        for changes in planned:
+            for page in stand_ins:
+                page.traffic.clear()
+            started, spent, _ = time.time(), sum(map(cpu_seconds, webs)), psutil.cpu_percent()
+            began = await asyncio.to_thread(writer.apply, store, [changes])
+            seconds, spent = time.time() - started, sum(map(cpu_seconds, webs)) - spent
+            megabytes = max(web.memory_info().rss for web in webs) / 2**20
+            load = (
+                f"{len(changes) / seconds:.0f} changes a second. "
+                f"The web processes used {spent / seconds:.2f} cores, and at most {megabytes:.0f} MB each. "
+                f"The machine was {psutil.cpu_percent():.0f}% busy.\n"
+                f"{dict(sum((page.traffic for page in stand_ins), Counter[str]()))}"
+            )
+            rounds.append(Round(changes, began, load))
+            await asyncio.sleep(GRACE_SECONDS)
         for task in staying:
             task.cancel()
-    shown_at, events = pages[0].shown_at, list(enumerate(zip(targets, began, strict=True)))
-    print(f"{len(pages):,} pages, {count / seconds:.0f} events a second, {len(webs)} web processes")
-    hints = (next((t - at for t in pages[page].hinted_at if t > at), None) for _, (page, at) in events)
-    report("stored to hinted", [delay for delay in hints if delay])
-    for label, is_tab in (("stored to shown", False), ("stored to shown in Chromium", True)):
-        own = [(number, at) for number, (page, at) in events if (page >= len(stand_ins)) == is_tab]
-        report(label, [shown_at[number] - at for number, at in own if number in shown_at])
-    print(f"{count - len(shown_at)} events were not shown 3 s after the last.")
-    print(f"Fetches by stand-ins: {dict(requests)}")
-    for tab in tabs:
-        hinted = targets.count(pages.index(tab))
-        print(f"A tab with {hinted} events; sockets, fetches by header: {dict(tab.requests)}")
-    print(f"Web processes used {spent / seconds:.2f} cores in all, and {memory / 2**20:.0f} MB each at most.")
+    return rounds
+
+
+def report(played: Round, pages: Sequence[StandInPage], first_tab: int) -> None:
+    delays: dict[str, list[float]] = {"all": [], "events alone": [], "endings": [], "in Chromium": []}
+    for change, began in zip(played.changes, played.began, strict=True):
+        kind = "endings" if change.what == ENDED else "events alone"
+        for label in ("all", "in Chromium" if change.page >= first_tab else kind):
+            delays[label].append(1000 * (pages[change.page].shown_at.get(change.what, inf) - began))
+    print(f"\n{played.load}")
+    for label, each in delays.items():
+        if each:
+            cuts = (f"p{cut} {sorted(each)[ceil(len(each) * cut / 100) - 1]:4.0f} ms" for cut in (50, 95, 99))
+            print(*cuts, f"{label} ({len(each)}, {each.count(inf)} never shown)", sep="  ")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=1000)
-    parser.add_argument("--rate", type=int, default=50, help="events a second, at random moments")
-    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--rate", type=int, default=50, help="changes a second, at random moments")
+    parser.add_argument("--seconds", type=int, default=20, help="of each round")
+    parser.add_argument(
+        "--endings",
+        type=float,
+        nargs="+",
+        default=[0, 0.25],
+        help="each round's share of changes that end a job",
+    )
     parser.add_argument("--webs", type=int, default=2)
     parser.add_argument(
-        "--charts", type=float, default=0.05, help="the share of pages with their charts in sight"
+        "--charts", type=float, default=0.05, help="the share of pages that are scrolled down to their charts"
     )
     parser.add_argument("--browsers", type=int, default=0, help="so many more pages are tabs of Chromium")
     options = parser.parse_args()
     with django_on_real_parts(), ExitStack() as stack:
         tasks = start_jobs(options.pages + options.browsers)
-        webs = [stack.enter_context(web_process()) for _ in range(options.webs)]
-        pages, shown_at, rng = [], dict[int, float](), Random(2)
+        ports, webs = zip(*(stack.enter_context(web_process()) for _ in range(options.webs)), strict=True)
+        pages, rng = [], Random(2)
         for at, task in enumerate(tasks):
-            port, cookie = webs[at % len(webs)][0], session_cookie(task.job.owner)
+            port, cookie = ports[at % len(ports)], session_cookie(task.job.owner)
             path = f"/jobs/{task.job.owner.username}/{task.job.name}/"
             log_path, sees_charts = f"{path}logs/{task.uid}/all/", rng.random() < options.charts
-            pages.append(StandInPage(port, cookie, path, log_path, sees_charts, shown_at))
-        asyncio.run(measure(pages, [task.job_id for task in tasks], [web for _, web in webs], options))
+            pages.append(StandInPage(port, cookie, path, log_path, sees_charts, rng.random()))
+        stand_ins, tabs = pages[: options.pages], pages[options.pages :]
+        rounds = asyncio.run(play(plan(tasks, options), stand_ins, tabs, list(webs)))
+    print(f"{len(pages):,} pages on {len(webs)} web processes, from stored to shown")
+    for played in rounds:
+        report(played, pages, options.pages)
 
 
 if __name__ == "__main__":

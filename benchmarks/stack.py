@@ -4,7 +4,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import django
 from django.core.management import call_command
@@ -14,10 +14,10 @@ from tests.support.backends import RedisServer, postgres_server
 
 
 @contextmanager
-def django_on_real_parts() -> Iterator[dict[str, str]]:
+def django_on_real_parts(database_url: str | None = None) -> Iterator[dict[str, str]]:
     """Yields the environment with which other processes join in. Commits wait for the disk."""
     with (
-        postgres_server(is_durable=True) as database,
+        nullcontext(database_url) if database_url else postgres_server(is_durable=True) as database,
         RedisServer() as redis,
         tempfile.TemporaryDirectory() as data,
     ):

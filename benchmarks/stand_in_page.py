@@ -8,11 +8,14 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from websockets.asyncio.client import connect
+from websockets.asyncio.client import ClientConnection, connect
 from websockets.typing import Origin
 
-POLL_SECONDS, CALM_POLL_SECONDS, MAX_REST_SECONDS = 15, 60, 2
-MARK = re.compile(r"Benchmark event (\d+)\.")
+POLL_SECONDS, CALM_POLL_SECONDS = 15, 60
+NOTE = re.compile(r"Benchmark event \d+\.")
+# Its state, its task's exit status and its event: all three must have come.
+ENDING = ('data-job-state="SUCCEEDED"', 'title="It finished successfully.">0<', "<strong>Succeeded</strong>")
+ENDED = "ended"
 
 
 @dataclass(eq=False)
@@ -22,15 +25,17 @@ class StandInPage:
     path: str
     log_path: str
     sees_charts: bool
-    shown_at: dict[int, float]  # by event, shared by all pages
-    requests: Counter[str] = field(default_factory=Counter)
-    hinted_at: list[float] = field(default_factory=list)
+    phase: float  # how much of the pause before its first poll is left, as if pages were opened at any time
+    shown_at: dict[str, float] = field(default_factory=dict)  # by a note's text, or ENDED
+    traffic: Counter[str] = field(default_factory=Counter)
     is_loaded: asyncio.Event = field(default_factory=asyncio.Event)
-    _is_stale: asyncio.Event = field(default_factory=asyncio.Event)
+    _seen_of_ending: set[str] = field(default_factory=set)
+    _needs_charts: asyncio.Event = field(default_factory=asyncio.Event)
     _stamp: str = ""
 
     async def stay_open(self) -> None:
-        await asyncio.gather(self._listen(), self._follow_log(), self._refresh())
+        async with self._connect(f"{self.path}page/") as socket:
+            await asyncio.gather(self._listen(socket), self._poll(socket), self._follow_log())
 
     def _connect(self, path: str) -> connect:
         return connect(
@@ -42,14 +47,23 @@ class StandInPage:
             open_timeout=120,
         )
 
-    async def _listen(self) -> None:
-        async with self._connect(self.path) as socket:
-            self._is_stale.set()
-            async for message in socket:
-                if json.loads(message)["type"] == "changed":
-                    self.hinted_at.append(time.time())
-                    self._is_stale.set()
+    async def _listen(self, socket: ClientConnection) -> None:
+        async for text in socket:
+            if (message := json.loads(text))["type"] == "parts":
+                self.traffic.update(pushes=1, characters=len(text))
+                self._show(message["html"])
+                self.is_loaded.set()
         raise ConnectionError(f"The server closed the socket of {self.path}.")
+
+    def _show(self, html: str) -> None:
+        now = time.time()
+        for note in NOTE.findall(html):
+            self.shown_at.setdefault(note, now)
+        self._seen_of_ending |= {sign for sign in ENDING if sign in html}
+        if len(self._seen_of_ending) == len(ENDING) and ENDED not in self.shown_at:
+            self.shown_at[ENDED] = now
+            if self.sees_charts:
+                self._needs_charts.set()
 
     async def _follow_log(self) -> None:
         async with self._connect(self.log_path) as socket:
@@ -58,32 +72,32 @@ class StandInPage:
                     await socket.send("more")
         raise ConnectionError(f"The server closed the socket of {self.log_path}.")
 
-    async def _refresh(self) -> None:
+    async def _poll(self, socket: ClientConnection) -> None:
+        period = POLL_SECONDS if self.sees_charts else CALM_POLL_SECONDS
+        pause = period * self.phase
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS if self.sees_charts else CALM_POLL_SECONDS):
-                    await self._is_stale.wait()
-            self.requests["hinted" if self._is_stale.is_set() else "polled"] += 1
-            self._is_stale.clear()
-            began, html = time.time(), await self._fetch()
-            now = time.time()
-            for number in MARK.findall(html):
-                self.shown_at.setdefault(int(number), now)
-            if stamp := re.search(r'data-stamp="([^"]+)"', html):
-                self._stamp = stamp[1]
-                self.requests["with charts"] += 1
-            self.is_loaded.set()
-            await asyncio.sleep(min(now - began, MAX_REST_SECONDS))
+                async with asyncio.timeout(pause):
+                    await self._needs_charts.wait()
+            self._needs_charts.clear()
+            pause = period
+            if self.sees_charts:
+                await self._fetch()
+            else:
+                self.traffic.update(clock_requests=1)
+                await socket.send("clock")
 
-    async def _fetch(self) -> str:
+    async def _fetch(self) -> None:
         """On a new connection each time: the server closes idle ones sooner than most pages ask again."""
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
         writer.write(
             f"GET {self.path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\nCookie: {self.cookie}\r\n"
-            f"X-Live-Refresh: 1\r\nX-Shown-Readings: {self._stamp if self.sees_charts else '*'}\r\n"
-            "Connection: close\r\n\r\n".encode()
+            f"X-Live-Refresh: 1\r\nX-Shown-Readings: {self._stamp}\r\nConnection: close\r\n\r\n".encode()
         )
         reply = (await reader.read()).decode()
         writer.close()
         assert reply.startswith("HTTP/1.1 200"), reply[:200]
-        return reply
+        self.traffic.update(fetches_with_charts=1)
+        if stamp := re.search(r'data-stamp="([^"]+)"', reply):
+            self._stamp = stamp[1]
+        self._show(reply)

@@ -13,6 +13,7 @@ from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django.conf import settings
 
 from portal.live.roll_call import RECHECK_SECONDS, Member, roll_call
+from portal.live.signs import Signs
 from scheduler.models import Job, User
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,6 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.job_id: int | None = None
-        self.revision = 0  # of the job
         self.memberships = ExitStack()  # left when the socket ends
         self._loops: list[asyncio.Task[None]] = []
 
@@ -46,12 +46,11 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         """The job that the URL names. It stays the same one for as long as the socket is open."""
         route = self.scope["url_route"]["kwargs"]
         jobs = Job.objects.visible_to(user).filter(owner__username=route["username"], name=route["name"])
-        found = jobs.values_list("pk", "revision").first()
-        if found and self.job_id is None:
-            self.job_id, self.revision = found
-        return found is not None and found[0] == self.job_id
+        found = jobs.values_list("pk", flat=True).first()
+        self.job_id = self.job_id or found
+        return found is not None and found == self.job_id
 
-    def saw_revision(self, revision: int) -> None:
+    def saw_signs(self, signs: Signs) -> None:
         """The job's, at each roll call."""
 
     async def __call__(self, *args: Any) -> None:
@@ -69,7 +68,7 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         if not await self._is_allowed():
             await self.close(DENIED)
             return
-        member = Member(self.scope["session"].session_key, self.user.pk, self.job_id, self.saw_revision)
+        member = Member(self.scope["session"].session_key, self.user.pk, self.job_id, self.saw_signs)
         self.member = self.memberships.enter_context(roll_call().including(member))
         await self.subscribe()
         await self.accept()

@@ -5,31 +5,33 @@ import asyncio
 from channels.db import database_sync_to_async
 
 from portal.live.guarded import GuardedSocket
+from portal.live.signs import Signs
 from portal.live.switchboard import Listener, switchboard
 from scheduler.models import Job, User
 
 _MOST_IDS_TO_CHECK = 500
 
 
-class _HintSocket(GuardedSocket):
+class HintSocket(GuardedSocket):
     def __init__(self) -> None:
         super().__init__()
         self.changed = asyncio.Event()
 
     def hear(self, job_ids: set[int]) -> None:
-        raise NotImplementedError
+        self.changed.set()
 
     async def subscribe(self) -> None:
         self.memberships.enter_context(switchboard().including(Listener(self.job_id, self.hear)))
         await switchboard().ready()
 
 
-class JobSocket(_HintSocket):
+class JobSocket(HintSocket):
     PAUSE_SECONDS = 0.1
 
     def __init__(self) -> None:
         super().__init__()
-        self._has_heard = False  # since the last roll call
+        self._signs: Signs | None = None  # at the last roll call
+        self._has_heard = False  # since then
 
     def permits(self, user: User) -> bool:
         return self.sees_job(user)
@@ -38,10 +40,10 @@ class JobSocket(_HintSocket):
         self._has_heard = True
         self.changed.set()
 
-    def saw_revision(self, revision: int) -> None:
-        if revision != self.revision and not self._has_heard:  # the hint was lost
+    def saw_signs(self, signs: Signs) -> None:
+        if signs != self._signs and not self._has_heard:  # a hint may have been lost
             self.changed.set()
-        self.revision, self._has_heard = revision, False
+        self._signs, self._has_heard = signs, False
 
     async def serve(self) -> None:
         while await self.changed.wait():
@@ -50,7 +52,7 @@ class JobSocket(_HintSocket):
             await asyncio.sleep(self.PAUSE_SECONDS)
 
 
-class JobListSocket(_HintSocket):
+class JobListSocket(HintSocket):
     PAUSE_SECONDS = 1.0
 
     def __init__(self) -> None:

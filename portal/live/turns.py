@@ -1,4 +1,4 @@
-"""Keeps open pages from using up a web process when many refetch themselves at once."""
+"""Keeps open pages from using up a web process when many are redrawn at once."""
 
 import asyncio
 from typing import Any
@@ -9,10 +9,11 @@ from portal.live.shared import one_per_loop
 AT_ONCE = 3  # far fewer than the database connections of a process
 _AUTOMATIC = (b"x-live-refresh", b"1")
 
+turns = one_per_loop(lambda: asyncio.Semaphore(AT_ONCE))
+
 
 def refreshes_in_turn(app: App) -> App:
     """What a person asks for, such as submitting or stopping a job, never waits in this line."""
-    turns = one_per_loop(lambda: asyncio.Semaphore(AT_ONCE))
 
     async def ordered(scope: Any, receive: Any, send: Any) -> None:
         if _AUTOMATIC not in map(tuple, scope["headers"]):

@@ -47,7 +47,7 @@ def summarise(job: Job) -> Summary:
 
 def _waiting(job: Job) -> Summary:
     advice = "It starts by itself once nothing below is in its way."
-    previous = job.attempts.filter(number=job.retries - 1).first()
+    previous = job.attempts.filter(number=job.retries - 1).first() if job.retries else None
     if previous and previous.exit_spec:
         return Summary(
             f"Waiting to run again. Attempt {previous.number}: {previous.exit_spec.reason}", advice

@@ -9,8 +9,8 @@ const pickers = logElement.querySelectorAll("[data-pick]");
 const log = new LogViewer(logElement);
 const finder = new LogFinder(logElement, log);
 const page = new LivePage({
+  getsParts: true,
   isCalm: () => !document.querySelector("[data-wait-reasons]"), // estimates move without a hint
-  titleChanges: true,
   onUpdate: showChosenLog,
 });
 

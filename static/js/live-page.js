@@ -1,5 +1,5 @@
-// Keeps every [data-live] element current by refetching the page: on a hint from the socket, on reconnecting,
-// and now and then, since hints may be lost.
+// Keeps every [data-live] element current. The socket either says that something has changed, and the page
+// refetches itself, or sends the changed elements. Now and then the page asks, for what moves with the clock.
 
 import { morph } from "./morph.js";
 import { LastingSocket } from "./socket.js";
@@ -18,58 +18,76 @@ const LABELS = {
 
 export class LivePage {
   #indicator = document.querySelector("[data-connection]");
+  #socket = null;
   #socketState = "connecting";
   #fetchState = "live";
   #request = null;
   #isStale = false;
   #charts = document.getElementById("readings");
   #areChartsInSight = false;
+  #askedAt = performance.now();
   #pollTimer = 0;
-  #headers;
-  #isCalm;
-  #onUpdate;
+  #options;
 
-  // `isCalm` says that hints cover all but the charts. `titleChanges` keeps a tab in the background current too.
-  constructor({ headers = () => ({}), isCalm = () => false, titleChanges = false, onUpdate = () => {} } = {}) {
-    this.#headers = headers;
-    this.#isCalm = isCalm;
-    this.#onUpdate = onUpdate;
-    const socketIs = (state) => {
-      this.#socketState = state;
-      this.#showState();
-      this.refresh();
-    };
-    new LastingSocket({
-      path: () => this.#indicator.dataset.socket,
-      onOpen: () => socketIs("live"),
-      onLost: () => socketIs("lost"),
-      onMessage: ({ type }) => type === "changed" && (titleChanges || !document.hidden) && this.refresh(),
-    });
+  // `getsParts` says that the socket sends the elements, and `isCalm` that few of them move with the clock.
+  constructor({ headers = () => ({}), getsParts = false, isCalm = () => false, onUpdate = () => {} } = {}) {
+    this.#options = { headers, getsParts, isCalm, onUpdate };
+    this.#connect();
     this.#pollLater();
     if (this.#charts) this.#watchCharts();
     // For changes of which the server gets no news.
     setInterval(() => document.hidden || (document.querySelector("[data-changes-soon]") && this.refresh()), SOON_MS);
-    document.addEventListener("visibilitychange", () => document.hidden || this.refresh());
+    document.addEventListener("visibilitychange", () => this.#poll());
   }
 
   // One request at a time. Hints that arrive meanwhile cost one more.
   refresh() {
     if (this.#request) this.#isStale = true;
-    else this.#fetch({ "X-Shown-Readings": this.#shownReadings(), ...this.#headers() });
+    else this.#fetch({ "X-Shown-Readings": this.#shownReadings(), ...this.#options.headers() });
   }
 
   // Shows what the address bar says now, dropping any answer for what it said before.
-  load() {
+  async load() {
     this.#request?.abort();
-    return this.#fetch({ "X-Live-Refresh": "asked" }); // so it does not wait behind other pages' refreshes
+    if (this.#options.getsParts) this.#socket.close();
+    await this.#fetch({ "X-Live-Refresh": "asked" }); // so it does not wait behind other pages' refreshes
+    if (this.#options.getsParts) this.#connect();
   }
 
+  #connect() {
+    const { getsParts } = this.#options;
+    const socketIs = (state) => {
+      this.#socketState = state;
+      this.#showState();
+      // Only a request tells a lost right from a lost connection.
+      if (!getsParts || state === "lost" || this.#fetchState !== "live") this.refresh();
+    };
+    this.#socket?.close();
+    this.#socket = new LastingSocket({
+      path: () => this.#indicator.dataset.socket + (getsParts ? location.search : ""),
+      onOpen: () => socketIs("live"),
+      onLost: () => socketIs("lost"),
+      onMessage: (message) => this.#receive(message),
+    });
+  }
+
+  #receive({ type, html }) {
+    if (type === "changed" && !document.hidden) this.refresh();
+    if (type !== "parts") return;
+    const formerTitle = document.title;
+    this.#show(html);
+    if (this.#request?.isUnanswered) this.#isStale = true; // its answer may be older than this
+    // The title names the state, with which the charts begin and end.
+    if (document.title !== formerTitle && this.#areChartsInSight && !document.hidden) this.refresh();
+  }
+
+  // A card that is hidden for want of readings is never in sight, but its place can be.
   #watchCharts() {
     const observer = new IntersectionObserver((entries) => {
       this.#areChartsInSight = entries.at(-1).isIntersecting;
       if (this.#areChartsInSight && this.#socketState !== "connecting") this.refresh();
     });
-    observer.observe(this.#charts);
+    observer.observe(this.#charts.closest("[data-charts-place]") ?? this.#charts);
   }
 
   // The server leaves out charts that it would draw the same, and any at all for "*".
@@ -79,14 +97,26 @@ export class LivePage {
     return isWanted ? this.#charts.dataset.stamp : "*";
   }
 
+  get #needsNoRequests() {
+    return this.#options.getsParts && !this.#areChartsInSight && this.#indicator.dataset.connection === "live";
+  }
+
   #pollLater() {
-    const isCalm = this.#isCalm() && !this.#areChartsInSight && this.#indicator.dataset.connection === "live";
+    const pause = this.#options.isCalm() && this.#needsNoRequests ? CALM_POLL_MS : POLL_MS;
     clearTimeout(this.#pollTimer);
-    this.#pollTimer = setTimeout(() => document.hidden || this.refresh(), isCalm ? CALM_POLL_MS : POLL_MS);
+    this.#pollTimer = setTimeout(() => this.#poll(), this.#askedAt + pause - performance.now());
+  }
+
+  #poll() {
+    if (document.hidden) return;
+    if (!this.#needsNoRequests) return this.refresh();
+    this.#socket.send("clock");
+    this.#askedAt = performance.now();
+    this.#pollLater();
   }
 
   async #fetch(headers) {
-    const request = (this.#request = new AbortController());
+    const request = (this.#request = Object.assign(new AbortController(), { isUnanswered: true }));
     const timeout = setTimeout(() => request.abort(), FETCH_TIMEOUT_MS);
     const began = performance.now();
     this.#isStale = false;
@@ -106,12 +136,14 @@ export class LivePage {
     }
     clearTimeout(timeout);
     if (this.#request !== request) return;
+    request.isUnanswered = false;
+    this.#askedAt = performance.now();
     // Resting for as long as the request took keeps a busy job's page from taking over a busy server.
-    setTimeout(() => this.#finish(request), Math.min(performance.now() - began, MAX_REST_MS));
+    setTimeout(() => this.#finish(request), Math.min(this.#askedAt - began, MAX_REST_MS));
     this.#fetchState = state;
     this.#showState();
-    if (html) this.#show(new DOMParser().parseFromString(html, "text/html"));
-    this.#pollLater();
+    if (html) this.#show(html);
+    else this.#pollLater();
   }
 
   #finish(request) {
@@ -120,14 +152,16 @@ export class LivePage {
     if (this.#isStale) this.refresh();
   }
 
-  #show(fresh) {
-    document.title = fresh.title;
+  #show(html) {
+    const fresh = new DOMParser().parseFromString(html, "text/html");
+    if (fresh.title) document.title = fresh.title;
     for (const region of document.querySelectorAll("[data-live]")) {
       if (region.parentElement.closest("[data-live]")) continue;
       const replacement = fresh.getElementById(region.id);
       if (replacement) morph(region, replacement);
     }
-    this.#onUpdate();
+    this.#options.onUpdate();
+    this.#pollLater();
   }
 
   #showState() {

@@ -14,6 +14,7 @@ function syncAttributes(element, fresh) {
 }
 
 const keyOf = (node) => `${node.nodeName}#${node.id ?? ""}`;
+const isInUse = (element) => [document.activeElement, getSelection().anchorNode].some((node) => element.contains(node));
 
 export function morph(element, fresh) {
   if (element.nodeType !== Node.ELEMENT_NODE) {
@@ -33,10 +34,10 @@ export function morph(element, fresh) {
     return child ?? freshChild;
   });
   for (const child of [...unpaired.values()].flat()) child.remove();
-  // Moving an element would drop its focus, so elements are put in order first, and text goes around them.
+  // Moving an element drops the focus and the selection in it, so the others and all text go around such a one.
   let nextElement = element.firstElementChild;
   for (const child of wanted.filter((node) => node.nodeType === Node.ELEMENT_NODE)) {
-    if (child === nextElement) nextElement = child.nextElementSibling;
+    if (child === nextElement || (child.parentNode === element && isInUse(child))) nextElement = child.nextElementSibling;
     else element.insertBefore(child, nextElement);
   }
   wanted.reduceRight((following, child) => {

@@ -44,21 +44,18 @@ def test_a_job_is_submitted_and_stopped_with_a_hundred_tabs_and_stalled_download
 
 
 def test_a_reconnect_misses_no_event(demo, cleanup):
-    """A page fetches itself once its socket has opened. What comes after that is hinted."""
+    """A page gets all its parts once its socket has opened, and from then on those that change."""
     path, visitor = "/jobs/admin/left-alone/", Visitor(demo, "admin", cleanup)
-
-    def refetch():
-        return visitor.http.get(path, headers={"X-Live-Refresh": "1", "X-Shown-Readings": "*"}).text
-
     demo.submit(job_file("left-alone", "sleep 600"))
-    visitor.open(path).close()
+    visitor.open(f"{path}page/").close()
     visitor.post(f"{path}stop/")
     demo.wait_for_state("left-alone", "STOPPED")
-    socket = visitor.open(path)
+    socket = visitor.open(f"{path}page/")
     events = demo.api().get("/jobs/admin~left-alone/events").json()["data"]
-    shown = re.findall(r'<li id="event-.*?<strong>(\w+)', refetch(), re.DOTALL)
+    shown = re.findall(r'<li id="event-.*?<strong>(\w+)', next_message(socket)["html"], re.DOTALL)
     assert "StopRequested" in shown
     assert shown == [event["reason"] for event in events]
     demo.api().put("/jobs/admin~left-alone/tag", json={"value": "afterwards"}).raise_for_status()
-    assert next_message(socket) == CHANGED
-    assert "afterwards" in refetch()
+    assert "afterwards" in next_message(socket)["html"]
+    socket.send("clock")
+    assert 'id="facts"' in next_message(socket)["html"]

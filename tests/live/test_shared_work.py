@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from portal.live import roll_call, turns
 from portal.live.jobs import JobSocket
+from portal.live.signs import Signs
 from scheduler.models import Group, Job
 from scheduler.services import accounts, announce
 
@@ -40,13 +41,13 @@ def test_three_queries_notice_whatever_may_cost_sockets_their_rights(
 
 
 def test_a_lost_hint_is_made_up_for_and_a_heard_one_is_not_repeated():
-    socket = JobSocket()
+    socket, signs = JobSocket(), Signs(1, None, None, None, (), ())
     socket.hear({1})
     socket.changed.clear()
-    socket.saw_revision(1)
-    socket.saw_revision(1)
+    socket.saw_signs(signs)
+    socket.saw_signs(signs)
     assert not socket.changed.is_set()
-    socket.saw_revision(2)
+    socket.saw_signs(signs._replace(revision=2))
     assert socket.changed.is_set()
 
 

@@ -13,6 +13,7 @@ from tests.live.visitor import PATIENCE, Visitor, next_message
 from tests.support.job_files import job_file
 
 JOB = "/jobs/socket_owner/counted/"
+PAGE = f"{JOB}page/"
 OUTPUT = "".join(f"{number}\n" for number in range(1, 50_001)).encode()
 
 
@@ -67,8 +68,8 @@ def test_outsiders_and_strangers_are_refused(demo, visitor, log):
     demo.submit(job_file("own"), "socket_outsider")
     outsider, stranger = visitor("socket_outsider"), visitor(None)
     through_own_job = log.replace(JOB, "/jobs/socket_outsider/own/")
-    attempts = [(outsider, path) for path in (JOB, log, through_own_job)]
-    for who, path in attempts + [(stranger, path) for path in ("/jobs/", JOB, log)]:
+    attempts = [(outsider, path) for path in (JOB, PAGE, log, through_own_job)]
+    for who, path in attempts + [(stranger, path) for path in ("/jobs/", JOB, PAGE, log)]:
         with pytest.raises(InvalidStatus, match="403"):
             who.open(path)
 
@@ -86,7 +87,9 @@ def test_a_change_reaches_the_list_and_the_job(demo, visitor, log):
 def test_open_sockets_close_on_sign_out_and_on_lost_rights(demo, visitor, log):
     demo.add_user("socket_colleague", ["vision"])
     owner, colleague = visitor("socket_owner"), visitor("socket_colleague")
-    sockets = [owner.open("/jobs/")] + [who.open(path) for who in (owner, colleague) for path in (JOB, log)]
+    sockets = [owner.open("/jobs/")] + [
+        who.open(path) for who in (owner, colleague) for path in (JOB, PAGE, log)
+    ]
     owner.post("/logout/")
     admin = visitor("admin")
     found = admin.http.get("/admin/users/", params={"q": "socket_colleague"}).text

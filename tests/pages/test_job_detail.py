@@ -3,7 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from pytest_django.asserts import assertContains, assertNotContains
 
-from portal.pages.job_detail import TASKS_PER_PAGE
+from portal.pages.job_parts import TASKS_PER_PAGE
 from portal.pages.job_selection import WINDOW, Window
 from scheduler.services import jobs
 

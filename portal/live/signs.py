@@ -1,0 +1,48 @@
+"""A few values of a job that tell which parts of its page are out of date. One query reads them for many."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from django.db.models import Aggregate, F, OuterRef, QuerySet, Subquery, Sum
+
+from scheduler.models import Alert, Event, Job, JobTag
+from scheduler.models.prepared import prepared
+
+# All of a job that `JobQuerySet.visible_to` and its address depend on.
+_ACCESS = ("owner", "name", "vc", "deleted_at")
+_STATE = ("state", "is_deferred", "retries", "stop_requested_at", "lease_ends_at", "archived_at")
+_WHICH_ROWS = Sum(F("pk") + 2**40)  # their number and their ids in one value
+
+
+class Signs(NamedTuple):
+    revision: int
+    events: int | None
+    tags: int | None
+    alerts: int | None
+    access: tuple[object, ...]
+    state: tuple[object, ...]
+
+
+def signs_of(job_ids: Collection[int]) -> dict[int, Signs]:
+    return {
+        job_id: Signs(revision, events, tags, alerts, (*own[: len(_ACCESS)],), (*own[len(_ACCESS) :],))
+        for job_id, revision, events, tags, alerts, *own in _rows(job_ids)
+    }
+
+
+@prepared
+def _rows(job_ids: Collection[int]) -> QuerySet[Job, tuple[Any, ...]]:
+    return Job.objects.filter(pk__in=job_ids).values_list(
+        "pk",
+        "revision",
+        _over(Event.objects.all(), Sum("count")),
+        _over(JobTag.objects.all(), _WHICH_ROWS),
+        _over(Alert.objects.firing(), _WHICH_ROWS),
+        *_ACCESS,
+        *_STATE,
+    )
+
+
+def _over(rows: QuerySet[Any], total: Aggregate) -> Subquery:
+    of_job = rows.filter(job=OuterRef("pk")).order_by().values("job")
+    return Subquery(of_job.annotate(total=total).values("total"))
