@@ -29,7 +29,7 @@ from scheduler.services import (
     targets,
 )
 from scheduler.services.audit import log_action
-from scheduler.services.changes import Happening, mark_changed, record
+from scheduler.services.changes import Happening, mark_changed, mark_new, record
 from scheduler.services.errors import Conflict, Forbidden, Refused
 from scheduler.services.mounts import with_granted_storages
 from scheduler.services.notifications import Message, job_path, shared_stop_key, stop_key, tell
@@ -68,8 +68,8 @@ def submit(user: User, text: bytes | str, *, cloned_from: Job | None = None) -> 
         Dependency.objects.bulk_create(awaited)
         lifecycle.begin(made, now)
         remarks = list(_first_happenings(made[0], file))
-        record((replace(remark, job=job) for job in made for remark in remarks), now)
-        mark_changed([job.pk for job in made])
+        record((replace(remark, job=job) for job in made for remark in remarks), now, are_first=True)
+        mark_new([job.pk for job in made])
     return made[0]
 
 
