@@ -1,7 +1,10 @@
+"""The sample demo's users, device profiles and jobs."""
+
 import secrets
 from pathlib import Path
 from typing import NamedTuple
 
+from portal.demo.sample_storages import add_storages
 from scheduler.formats.cluster import parse_cluster
 from scheduler.formats.device_profiles import parse_profile
 from scheduler.formats.draft import apply_draft, read_draft
@@ -67,6 +70,7 @@ if [ "$FC_FRAMEWORK_ATTEMPT_ID" = 0 ] && [ "$PAI_TASK_INDEX" = 1 ]; then
   exit 1
 fi
 sleep 3
+cp "$ROOST_STORAGE_DATASETS/squares.csv" "$ROOST_OUTPUT_DIR/shard-$PAI_TASK_INDEX.csv"
 echo Done"""
 _OUT_OF_MEMORY = """\
 echo "Loading the model with batch size 512"
@@ -114,6 +118,7 @@ def add_users_and_jobs() -> dict[str, str]:
     node_devices.declare_all(parse_cluster(CLUSTER_FILE.read_bytes()).devices)
     for profile in _PROFILES:
         device_profiles.create(parse_profile(profile))
+    add_storages()
     for sample in _JOBS:
         jobs.submit(users[sample.user], _job_file(sample))
     return passwords
@@ -137,6 +142,7 @@ def _job_file(sample: _Sample) -> str:
         )
     ]
     editor = YamlEditor(apply_draft("", draft))
+    editor.set(("extras", "storages"), [{"name": "datasets"}])
     if sample.devices:
         key, value = sample.devices
         editor.set(("extras", "roost", "taskRoles", "worker", key), Bare(value))

@@ -21,7 +21,7 @@ from scheduler.formats.storage_kinds import (
     find_mistakes,
     settings_by_kind,
 )
-from scheduler.models import Group, Installation, Job, Storage
+from scheduler.models import Cluster, Group, Installation, Job, Storage
 from scheduler.services.errors import Conflict, Refused
 from scheduler.services.mounts import mount_of
 from scheduler.services.stores import seal_secrets, unseal_secrets
@@ -33,6 +33,11 @@ _DESTINATION_KEYS = ("endpoint", "accountName")
 
 def offered_kinds() -> Mapping[StorageKind, tuple[Setting, ...]]:
     return settings_by_kind(is_kubernetes=Installation.objects.current().is_kubernetes)
+
+
+def sample_root() -> Path:
+    """The one place in the data folder where a storage may lie, and only in a demo."""
+    return Path(settings.DATA_DIR).resolve() / "storages"
 
 
 @transaction.atomic
@@ -134,7 +139,12 @@ def _check_host_folder(storage: Storage, others: Iterable[Storage]) -> None:
         return not outer.is_read_only and any(path.is_relative_to(root(outer)) for path in paths)
 
     own_data = settings.DATA_DIR.resolve()
-    if is_here and (own_data.is_relative_to(root(storage)) or root(storage).is_relative_to(own_data)):
+    is_sample = Cluster.objects.current().is_simulated and root(storage).is_relative_to(sample_root())
+    if (
+        is_here
+        and not is_sample
+        and (own_data.is_relative_to(root(storage)) or root(storage).is_relative_to(own_data))
+    ):
         raise Refused(f"path: It would show jobs Roost's own data, which is in {own_data}.", "path")
     for other in (each for each in others if each.kind == StorageKind.HOST):
         for outer, inner in ((storage, other), (other, storage)):
