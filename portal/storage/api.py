@@ -126,7 +126,7 @@ class JobStorages(ApiView):
         errors=["NoJobError"],
     )
     def get(self, request: Request, job: str) -> Response:
-        output = job_data.output_of(found := find_job(self.user, job))
+        output = outputs.output_of(found := find_job(self.user, job))
         path = output.path if outputs.may_read(self.user, found) else ""
         mounts = [
             {"name": each.use.name, "mountPath": each.use.path, "variable": each.variable}

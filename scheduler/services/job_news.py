@@ -9,6 +9,7 @@ from scheduler.core.sequencing import overall_state, tally_text
 from scheduler.core.spec import JobNews
 from scheduler.models import Event, Job, JobArray, Subscription
 from scheduler.models.prepared import prepared
+from scheduler.services.job_report import report_on
 from scheduler.services.notifications import Message, call, job_path, subscription_of, tell
 
 _NEWS = {
@@ -19,6 +20,7 @@ _NEWS = {
     "Retrying": (JobNews.RETRIED, "is retried"),
     "Preempted": (JobNews.PREEMPTED, "was preempted"),
 }
+_ENDINGS = (JobNews.SUCCEEDED, JobNews.FAILED, JobNews.STOPPED)
 _ONLY_ONCE = " You are not told when this happens to other jobs of its array."
 
 
@@ -42,7 +44,11 @@ def pass_on(events: Iterable[Event]) -> None:
             if job.array_id
             else f"job {job.pk} {topic} {event.attempt_number}"
         )
-        body = _body(job, change, event) + (_ONLY_ONCE if job.array_id else "")
+        body = _body(job, change, event)
+        if job.array_id:
+            body += _ONLY_ONCE
+        elif change in _ENDINGS and job.started_at:
+            body += f"\n\n{report_on(job)}"
         _send(job, Message(key, change, f"Job {job.name} {verb}", body, job_path(job), job), subscription)
 
 
@@ -54,6 +60,8 @@ def array_ended(array: JobArray) -> None:
     # Whoever wants to hear of successes expects a word at the end, even if one job of many was stopped.
     if first and any(_is_wanted(first, _NEWS[state.title()][0], subscription) for state in tally):
         subject, body = f"Array {array.name} {verb}", f"Its jobs: {tally_text(tally)}."
+        if first.started_at:
+            body += f"\n\n{report_on(first, of_array=True)}"
         _send(
             first,
             Message(f"array {array.pk} {change}", change, subject, body, job_path(array), first),

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
+from scheduler.core.mounts import OUTPUTS_FOLDER
 from scheduler.models import Installation, Job, Storage, User
 from scheduler.models.prepared import prepared
 from scheduler.models.storages import JobOutput
@@ -28,6 +29,14 @@ class Entry:
     is_folder: bool
     size: int
     changed_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    is_lasting: bool
+    storage: str = ""
+    path: str = ""  # in that storage, or else on the server. Empty until the job has started
+    can_browse: bool = False
 
 
 def settle_outputs(jobs: Sequence[Job]) -> dict[int, JobOutput]:
@@ -50,6 +59,17 @@ def settle_outputs(jobs: Sequence[Job]) -> dict[int, JobOutput]:
             outputs[job_id].save(update_fields=["storage"])
     insert_rows(new)
     return outputs
+
+
+def output_of(job: Job) -> Output:
+    if not Installation.objects.current().is_kubernetes:
+        folder = local_folder(job)
+        return Output(True, "", str(folder or ""), can_browse=bool(folder and folder.is_dir()))
+    settled = JobOutput.objects.select_related("storage").filter(job=job).first()
+    storage = settled.storage if settled else Storage.objects.filter(holds_outputs=True).first()
+    if storage is None:
+        return Output(False)
+    return Output(True, storage.name, f"{OUTPUTS_FOLDER}/{settled.folder}" if settled else "")
 
 
 def may_read(user: User, job: Job) -> bool:

@@ -12,4 +12,4 @@ register = template.Library()
 @register.simple_tag
 def data_of(job: Job, user: User) -> dict[str, object]:
     mounts = [(each, words.traits(each.storage) if each.storage else []) for each in job_data.mounted(job)]
-    return {"mounts": mounts, "output": job_data.output_of(job), "may_read": outputs.may_read(user, job)}
+    return {"mounts": mounts, "output": outputs.output_of(job), "may_read": outputs.may_read(user, job)}

@@ -1,0 +1,1 @@
+"""What a job took and left, for its page and the API."""

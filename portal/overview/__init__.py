@@ -1,0 +1,1 @@
+"""What happened to a user's jobs lately, for home and `roost today`."""
