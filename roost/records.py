@@ -63,6 +63,8 @@ class Job:
     @classmethod
     def read(cls, raw: Json) -> "Job":
         status, roles = raw.get("jobStatus", raw), raw.get("taskRoles", {})
+        # As in OpenPAI, a job that ended without starting has its end as its launch.
+        launched = None if status["launchedTime"] == status["completedTime"] else status["launchedTime"]
         return cls(
             owner=status["username"],
             name=raw["name"],
@@ -71,7 +73,7 @@ class Job:
             tags=tuple(raw["tags"]),
             retries=status["retries"],
             submitted_at=moment(status["submissionTime"]),
-            started_at=moment(status["launchedTime"]),
+            started_at=moment(launched),
             ended_at=moment(status["completedTime"]),
             tasks=tuple(Task.read(role, task) for role in roles for task in roles[role]["taskStatuses"]),
             raw=raw,

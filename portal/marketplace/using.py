@@ -4,15 +4,12 @@ from contextlib import suppress
 from functools import partial
 
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.cache import never_cache
-from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_http_methods
 
 from portal.marketplace.views import visible_template
 from portal.submission.editor import Editor
 from portal.submission.names import fresh_job_name
 from portal.submission.offer import DEFAULT_VC, Offer
-from portal.submission.views import Page
+from portal.submission.views import Page, form_view
 from scheduler.formats.draft import apply_draft, read_draft
 from scheduler.formats.errors import FormatError
 from scheduler.formats.template_file import DATA_PARAMETER, STORAGES, add_storages
@@ -61,8 +58,6 @@ class _TemplatePage(Page):
         return {"template": self.template, "named_secrets": self.named_secrets()}
 
 
-@never_cache
-@sensitive_post_parameters()
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_view
 def use(request: HttpRequest, key: str) -> HttpResponse:
     return _TemplatePage(request, visible_template(request, key)).respond()

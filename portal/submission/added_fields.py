@@ -15,6 +15,7 @@ from typing import Generic, TypeVar
 from django import forms
 from django.http import QueryDict
 
+from scheduler.formats.pasted import tidy
 from scheduler.formats.yaml_editor import YamlEditor
 from scheduler.formats.yaml_nodes import BOOLEANS, Node, Path, children, find, text_at
 from scheduler.formats.yaml_writer import Bare
@@ -29,7 +30,7 @@ V = TypeVar("V")
 def posted_line(posted: str, in_file: str) -> str:
     """An input drops line breaks and a select changes them, which is no edit by the user."""
     is_same = posted.split() == in_file.split() or posted == in_file.replace("\n", "")
-    return in_file if is_same else posted.strip()
+    return in_file if is_same else tidy(posted)
 
 
 @dataclass(frozen=True)

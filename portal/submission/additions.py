@@ -7,12 +7,16 @@ from portal.devices import form_fields as device_fields
 from portal.storage.ticks import STORAGES
 from portal.submission import sequencing_fields
 from portal.submission.added_fields import ROLE, AddedField
+from portal.submission.folder_field import FOLDER
+from portal.submission.notify_field import NOTIFY
 
 FIELDS: list[AddedField[Any]] = [
+    FOLDER,
     STORAGES,
     *connect_fields.FIELDS,
     *device_fields.FIELDS,
     *sequencing_fields.FIELDS,
+    NOTIFY,
 ]
 
 

@@ -4,7 +4,6 @@ The text changes only when the YAML is shown or a file comes in. So a field that
 again, or a role that is renamed twice, costs the file none of its comments.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -12,12 +11,11 @@ from portal.submission.additions import job_fields, role_fields
 from portal.submission.names import fresh_job_name, fresh_role_name
 from portal.submission.offer import Offer, whole_number
 from scheduler.formats.draft import JobDraft, apply_draft, read_draft
-from scheduler.formats.errors import FormatError, refusal
+from scheduler.formats.errors import refusal
 from scheduler.formats.roles import MAX_ROLES
-from scheduler.formats.shared_file import without_ssh_keys
 from scheduler.formats.text import decode
 from scheduler.formats.yaml_nodes import dotted
-from scheduler.models import Job, User
+from scheduler.models import User
 
 MAX_ROWS = 1000  # parameters and secrets; with the roles, this keeps a post within Django's field limit
 
@@ -38,18 +36,6 @@ class Editor:
     def for_new_job(cls, user: User, offer: Offer) -> "Editor":
         editor = cls(draft=JobDraft(name=fresh_job_name(user, user.username), vc=offer.first_vc()))
         editor.add_role(offer)
-        return editor
-
-    @classmethod
-    def for_clone(cls, user: User, job: Job) -> "Editor":
-        editor = cls(job.config, is_users_own=True)
-        # A file that today's rules refuse opens as it is, to be mended.
-        with suppress(FormatError):
-            editor.source = job.config if job.lends_secrets_to(user) else without_ssh_keys(job.config)
-        # A file at the size limit has no room for a longer name. It opens under its old one.
-        with suppress(FormatError):
-            renamed = replace(read_draft(editor.source), name=fresh_job_name(user, job.name))
-            editor.source = apply_draft(editor.source, renamed)
         return editor
 
     def text(self) -> str:

@@ -114,12 +114,12 @@ class RoleForm(Controls):
     )
     commands = _lines(
         "Command",
-        "A bash script, run in an empty folder. It stops at a failing command or an unset variable.",
+        "A bash script. It stops at a failing command or an unset variable.",
         rows=4,
-        placeholder="For example python3 /path/to/train.py",
+        placeholder="For example python train.py",
     )
     sku = _field("SKU", "A kind of hardware, with its share of CPU and memory.", forms.Select())
-    sku_count = _number("SKU count", "How many each task gets.")
+    sku_count = _number("SKU count", "For each task. For a kind of GPU, the number of GPUs.")
     instances = _number("Tasks", "Copies of the command.", "1")
     gpus = _number("GPUs", "For each task.")
     cpus = _number("CPUs", "Whole cores for each task.")

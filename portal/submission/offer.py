@@ -8,6 +8,7 @@ from scheduler.core.hardware import Sku
 from scheduler.core.spec import PriorityClass
 from scheduler.formats.draft import JobDraft, RoleDraft
 from scheduler.models import Cluster, Installation, User
+from scheduler.services.capacity import usable_quotas
 
 DEFAULT_VC = "default"  # where a file that names no VC runs
 
@@ -22,11 +23,17 @@ class Offer:
     @classmethod
     def to(cls, user: User) -> "Offer":
         hardware = Cluster.objects.current().hardware
-        # The first is what a new role gets, so those with GPUs lead.
+        # The first is what a new role gets, so those with GPUs lead, and of them those that are in service.
         skus = sorted((chain.sku for chain in hardware.chains.values()), key=lambda s: (not s.gpus, s.name))
         by_name = {sku.name: sku for sku in skus}
         owned = {vc.name: vc.quota.leaves_by_sku(hardware) for vc in user.usable_vcs()}
-        by_vc = {vc: [name for name in by_name if name in owned[vc]] for vc in owned}
+        usable = usable_quotas()
+
+        def offered_in(vc: str) -> list[str]:
+            names = [name for name in by_name if name in owned[vc]]
+            return sorted(names, key=lambda name: (not by_name[name].gpus, not usable.get(vc, {}).get(name)))
+
+        by_vc = {vc: offered_in(vc) for vc in owned}
         return cls(user, by_name, by_vc, Installation.objects.current().uses_images)
 
     def first_vc(self) -> str:

@@ -13,8 +13,9 @@ from portal.submission.additions import job_fields, role_fields
 from portal.submission.editor import Editor, Pairs
 from portal.submission.forms import JobForm, RoleForm
 from scheduler.formats.draft import JobDraft, RoleDraft
-from scheduler.formats.draft_model import draft_of
+from scheduler.formats.draft_model import draft_of, spelt_for_file
 from scheduler.formats.errors import FormatError
+from scheduler.formats.pasted import tidy
 from scheduler.formats.secrets import MASK
 from scheduler.formats.text import decode, normalize_line_ends
 from scheduler.formats.yaml_nodes import Node
@@ -43,7 +44,7 @@ def read_editor(post: QueryDict) -> Editor:
     editor.draft.added = _read_added(post, "", job_fields(), root, None)
     for index, role in enumerate(editor.draft.roles):
         role.added = _read_added(post, f"roles-{index}-", role_fields(), root, role.original_name)
-    editor.sku_counts = [post.get(f"{row}-sku_count", "") for row in _rows(post, "roles", "name")]
+    editor.sku_counts = [tidy(post.get(f"{row}-sku_count", "")) for row in _rows(post, "roles", "name")]
     return editor
 
 
@@ -86,7 +87,9 @@ def _read_job(post: QueryDict, in_file: JobDraft) -> JobDraft:
     )
     for name in JobForm.base_fields:
         old = getattr(in_file, name)
-        setattr(draft, name, name in post if isinstance(old, bool) else posted_line(post.get(name, ""), old))
+        setattr(
+            draft, name, name in post if isinstance(old, bool) else _read_line(name, post.get(name, ""), old)
+        )
     return draft
 
 
@@ -94,9 +97,14 @@ def _read_role(post: QueryDict, row: str, in_file: dict[str, RoleDraft]) -> Role
     original = post.get(f"{row}-original_name")
     role = replace(in_file.get(_unpack(original), RoleDraft())) if original else RoleDraft()
     for name in RoleForm.base_fields.keys() - {"sku_count", "commands"}:
-        setattr(role, name, posted_line(post.get(f"{row}-{name}", ""), getattr(role, name)))
+        setattr(role, name, _read_line(name, post.get(f"{row}-{name}", ""), getattr(role, name)))
     role.commands = normalize_line_ends(post.get(f"{row}-commands", ""))
     return role
+
+
+def _read_line(name: str, posted: str, in_file: str) -> str:
+    line = posted_line(posted, in_file)
+    return line if line == in_file else spelt_for_file(name, line)
 
 
 def _read_pairs(post: QueryDict, section: str, in_file: Pairs) -> Pairs:
@@ -106,5 +114,5 @@ def _read_pairs(post: QueryDict, section: str, in_file: Pairs) -> Pairs:
         key, value = post.get(f"{row}-key", ""), normalize_line_ends(post.get(f"{row}-value", ""))
         if not value and f"{row}-is_hidden" in post:
             value = MASK
-        pairs.append((keys.get(key, key.strip()), value))
+        pairs.append((keys.get(key, tidy(key)), value))
     return pairs

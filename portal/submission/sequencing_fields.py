@@ -1,8 +1,10 @@
 """The form's fields for arrays and dependencies."""
 
+import re
 from typing import Any
 
 from portal.submission.added_fields import AddedField, Line
+from scheduler.formats.pasted import plain
 from scheduler.formats.yaml_editor import YamlEditor
 from scheduler.formats.yaml_nodes import Node, Path, children, find, text_at
 from scheduler.formats.yaml_writer import Value
@@ -18,7 +20,7 @@ class _After(Line):
         return ", ".join(text_at(e) or f"{text_at(e, 'job')}:{text_at(e, 'on')}".rstrip(":") for e in entries)
 
     def write(self, editor: YamlEditor, path: Path, value: str) -> None:
-        words = ":".join(part.strip() for part in value.split(":")).replace(",", " ").split()
+        words = ":".join(part.strip() for part in re.sub("[,;]", " ", plain(value)).split(":")).split()
         entries: list[Value] = [
             {"job": job, "on": on} if on else {"job": job} for job, _, on in (w.partition(":") for w in words)
         ]

@@ -85,6 +85,22 @@ class Sheet:
                 unplaced.append(problem)
         return unplaced
 
+    def describe(self, problem: Problem) -> str:
+        """With the label of its field, where the form has one."""
+        if (control := self._control_for(problem.field)) is None:
+            section = {"taskRoles": "Roles", "parameters": "Parameters", "secrets": "Secrets"}.get(
+                problem.field
+            )
+            return f"{section}: {problem.message}" if section else problem.summary
+        form, name = control
+        label = form[name].label
+        if isinstance(form, PairForm):
+            noun = "Secret" if problem.field.startswith("secrets") else "Parameter"
+            label = f"{noun} {form['key'].value()}"
+        elif isinstance(form, RoleForm) and len(self.roles.rows) > 1:
+            label = f"{label} of role {form['name'].value()}"
+        return f"{label}: {problem.message}"
+
     def _control_for(self, path: str) -> tuple[Controls, str] | None:
         if path in self._exact:
             return self._exact[path]

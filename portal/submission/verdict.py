@@ -1,15 +1,18 @@
 """What would happen if the job in the form were submitted now."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from portal.submission.editor import FIRST_IMAGE, Editor
-from scheduler.formats.errors import FormatError
+from scheduler.core.spec import PriorityClass
+from scheduler.formats.draft import JobDraft, read_draft
+from scheduler.formats.errors import FormatError, Problem
 from scheduler.models import Job, User
 from scheduler.services.errors import Refused
 from scheduler.services.previews import Preview, preview_job
 
 _SHOWN_PROBLEMS = 3
+_REFUSED = "It would be refused as it stands."
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,19 +21,36 @@ class Verdict:
     headline: str
     details: Sequence[str] = ()
     preview: Preview | None = None
+    risk: str = ""  # of being preempted
 
 
-def verdict_on(user: User, editor: Editor, original: Job | None) -> Verdict:
+def verdict_on(
+    user: User, editor: Editor, original: Job | None, describe: Callable[[Sequence[Problem]], list[str]]
+) -> Verdict:
     try:
         preview = preview_job(user, _with_blanks_filled(editor).text_to_submit(), cloned_from=original)
     except FormatError as error:
-        problems = [problem.summary for problem in error.problems[:_SHOWN_PROBLEMS]]
-        return Verdict("danger", "It would be refused as it stands.", problems)
+        return Verdict("danger", _REFUSED, describe(error.problems[:_SHOWN_PROBLEMS]))
     except Refused as refusal:
-        return Verdict("danger", "It would be refused as it stands.", [str(refusal)])
+        return Verdict("danger", _REFUSED, describe([Problem(None, refusal.field or "", str(refusal))]))
     tone = "warn" if preview.decision != "start" else "borrowed" if preview.is_borrowed else "ok"
     headline = "Waits, because:" if preview.decision == "wait" else preview.summary
-    return Verdict(tone, headline, [reason.message for reason in preview.reasons], preview)
+    reasons = [reason.message for reason in preview.reasons]
+    return Verdict(
+        tone, headline, reasons, preview, _risk(preview, editor.draft or read_draft(editor.source))
+    )
+
+
+def _risk(preview: Preview, draft: JobDraft) -> str:
+    if preview.is_borrowed or draft.priority_class == PriorityClass.OPPO:
+        return "High: it yields whenever a VC wants the hardware back."
+    if preview.is_backfilled:
+        return "High: it yields to the jobs that it passes."
+    if draft.borrow and preview.decision == "wait":
+        return "High if it starts on borrowed hardware."
+    if draft.priority_class == PriorityClass.PROD:
+        return "Lowest: no class outranks it."
+    return "Low: production jobs of its VC outrank it."
 
 
 def _with_blanks_filled(editor: Editor) -> Editor:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -12,8 +13,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
-from portal.pages.access import viewer, visible_job
+from portal.pages.access import viewer
+from portal.submission.command_line import run_command
 from portal.submission.editor import Editor
+from portal.submission.folder_field import FOLDER
+from portal.submission.folder_upload import store_folder
 from portal.submission.offer import Offer, whole_number
 from portal.submission.posted import pack, read_editor
 from portal.submission.sheet import Sheet
@@ -21,27 +25,27 @@ from portal.submission.submitting import submit_once
 from portal.submission.summary import summarise
 from portal.submission.verdict import verdict_on
 from scheduler.formats.draft import read_draft
-from scheduler.formats.errors import FormatError, Problem
+from scheduler.formats.errors import FormatError, Problem, refusal
 from scheduler.formats.secrets import QUOTED_MASK
 from scheduler.formats.shared_file import named_secrets_in
-from scheduler.formats.text import MAX_BYTES, normalize_line_ends
+from scheduler.formats.text import MAX_BYTES, decode, normalize_line_ends
+from scheduler.formats.yaml_nodes import dotted
 from scheduler.formats.yaml_reader import read_yaml
 from scheduler.models import Job
 from scheduler.services import jobs
+from scheduler.services.errors import Refused
+
+_SPLIT_WORDS = 60  # enough for the options, which a line must not break
 
 
-@never_cache
-@sensitive_post_parameters()
-@require_http_methods(["GET", "HEAD", "POST"])
+def form_view(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """A post can hold secrets, so it is kept out of caches and error reports."""
+    return never_cache(sensitive_post_parameters()(require_http_methods(["GET", "HEAD", "POST"])(view)))
+
+
+@form_view
 def submit(request: HttpRequest) -> HttpResponse:
     return Page(request).respond()
-
-
-@never_cache
-@sensitive_post_parameters()
-@require_http_methods(["GET", "HEAD", "POST"])
-def clone(request: HttpRequest, username: str, name: str) -> HttpResponse:
-    return Page(request, visible_job(request, username, name)).respond()
 
 
 class Page:
@@ -60,16 +64,13 @@ class Page:
             self.editor = self.first_editor()
 
     def first_editor(self) -> Editor:
-        if self.original:
-            return Editor.for_clone(self.user, self.original)
         return Editor.for_new_job(self.user, self.offer)
 
     def on_submitted(self) -> None:
         pass
 
     def more_context(self) -> dict[str, object]:
-        is_anothers = self.original and not self.original.lends_secrets_to(self.user)
-        return {"named_secrets": self.named_secrets()} if is_anothers else {}
+        return {}
 
     def named_secrets(self) -> list[str]:
         try:
@@ -101,6 +102,10 @@ class Page:
                 editor.load(file.read(MAX_BYTES + 1))
                 if was_form:
                     editor.show_form(self.offer)
+            case ["take-folder"] if editor.draft:
+                editor.draft.added[FOLDER.name] = self.posted_folder()
+            case ["drop-folder"] if editor.draft:
+                editor.draft.added[FOLDER.name] = ""
             case ["show-yaml"]:
                 editor.show_yaml()
             case ["show-form"]:
@@ -113,6 +118,13 @@ class Page:
                 editor.remove(section, index)
         return None
 
+    def posted_folder(self) -> str:
+        parts = [self.request.FILES.get(name) for name in ("listing", "contents")]
+        try:
+            return store_folder(self.user, *(part.read() if part else b"" for part in parts))
+        except Refused as refused:
+            raise refusal(str(refused), field=dotted(FOLDER.path)) from None
+
     def go_to(self, job: Job) -> HttpResponse:
         response = redirect("job", job.owner.username, job.submitted_name)
         # A script's request would follow a redirect and draw the job's page for nothing.
@@ -124,22 +136,37 @@ class Page:
             draft = self.editor.draft or read_draft(self.editor.source)
         except FormatError:
             return {}
-        root = None
+        root = command = None
         with suppress(FormatError):
-            root = read_yaml(self.editor.text())
-        summary = summarise(self.user, draft, root)
-        return {"summary": summary, "verdict": verdict_on(self.user, self.editor, self.original)}
+            root = read_yaml(text := decode(self.editor.text()))
+            if QUOTED_MASK not in text:  # only a clone can fill those in
+                command = run_command(draft, root) or f"roost submit {file_name(text)}"
+        return {
+            "summary": summarise(self.user, draft, root),
+            "verdict": verdict_on(self.user, self.editor, self.original, self.describe),
+            "command": command,
+            "command_words": command and command.split(" ", _SPLIT_WORDS),
+            "takes_choices": self.editor.draft is not None and len(draft.roles) == 1,
+        }
+
+    def describe(self, problems: Sequence[Problem]) -> list[str]:
+        """In the terms of the view that is open."""
+        sheet = self.sheet()
+        return [sheet.describe(problem) if sheet else str(problem) for problem in problems]
+
+    def sheet(self) -> Sheet | None:
+        if self.editor.draft is None:
+            return None
+        keeps_secrets = self.original is not None and self.original.lends_secrets_to(self.user)
+        sheet = Sheet(self.editor, self.editor.draft, self.offer, keeps_secrets)
+        if self.leads_with_parameters:
+            sheet.label_own_pairs()
+        return sheet
 
     def render(self, problems: tuple[Problem, ...] = ()) -> HttpResponse:
-        editor, original = self.editor, self.original
-        is_own_clone = original is not None and original.lends_secrets_to(self.user)
-        sheet = Sheet(editor, editor.draft, self.offer, is_own_clone) if editor.draft else None
-        if sheet and self.leads_with_parameters:
-            sheet.label_own_pairs()
+        editor, sheet = self.editor, self.sheet()
         context = {
             **self.more_context(),
-            "original": original,
-            "needs_own_secrets": original and not is_own_clone and QUOTED_MASK in original.config,
             "may_run": jobs.may_run_processes(self.user),
             "has_vc": bool(self.offer.skus_by_vc),
             "offer": json.dumps(self.offer.for_browser()),
@@ -156,11 +183,15 @@ class Page:
         return render(self.request, "submission/page.html", context, status=400 if problems else 200)
 
 
-def as_download(text: str) -> HttpResponse:
+def file_name(text: str) -> str:
     name = "job"
     # Half-written YAML is worth saving too.
     with suppress(FormatError):
-        name = re.sub(r"[^A-Za-z0-9_-]", "", read_draft(text).name)[:200] or name
+        name = re.sub(r"[^A-Za-z0-9_-]", "", read_draft(text).name)[:200].lstrip("-") or name
+    return f"{name}.yaml"
+
+
+def as_download(text: str) -> HttpResponse:
     response = HttpResponse(text, content_type="application/yaml; charset=utf-8")
-    response["Content-Disposition"] = f'attachment; filename="{name}.yaml"'
+    response["Content-Disposition"] = f'attachment; filename="{file_name(text)}"'
     return response

@@ -87,3 +87,28 @@ export function resetAmounts(form, role) {
   resize(form, role, AMOUNTS);
   describe(form, role);
 }
+
+// One of the side panel's ways to start sooner, for a job with one role.
+export function takeOffer(form, { takeSku, borrows }) {
+  const [role] = rolesOf(form);
+  const { borrow } = form.elements;
+  if (borrows !== undefined) {
+    borrow.checked = true;
+    borrow.closest("details").open = true;
+    listSkus(form, role);
+  }
+  const select = control(role, "sku");
+  if (takeSku) {
+    const cappable = ["cpus", "memory_mib"];
+    const tried = cappable.map((name) => Number(control(role, name).value));
+    select.value = takeSku;
+    const share = derive(form, role) ?? {};
+    // As the offer was tried: with no more than comes with the SKU, and no more than before.
+    cappable.forEach((name, index) => {
+      if (Number(share.gpus) && tried[index] > Number(share[name])) control(role, name).value = share[name];
+    });
+    lastDerived.set(role, share);
+  }
+  select.focus();
+  borrow.dispatchEvent(new Event("input", { bubbles: true }));
+}

@@ -1,5 +1,6 @@
 // The submission form. Each action posts the whole form, and the server answers with the form to show next.
-import { followInput, resetAmounts, startRoles } from "./submission-skus.js";
+import { FolderRefused, packFolder } from "./submission-folder.js";
+import { followInput, resetAmounts, startRoles, takeOffer } from "./submission-skus.js";
 import { goToLine, numberLines } from "./submission-yaml.js";
 
 const SUMMARY_DELAY_MS = 250;
@@ -11,11 +12,10 @@ let summaryRequest;
 
 class Failure extends Error {}
 
-async function post(action, { file, signal } = {}) {
+async function post(action, { files = {}, signal } = {}) {
   const body = new FormData(form);
   body.set("action", action);
-  // One byte over the limit is enough for the server to refuse the file in its own words.
-  if (file) body.set("file", file.slice(0, MAX_FILE_BYTES + 1));
+  for (const [name, file] of Object.entries(files)) body.set(name, file);
   // Signing in again, in another tab, changes the token.
   const token = document.cookie.match(/(?:^|; )[\w-]*csrf\w*=([^;]+)/)?.[1];
   if (token) body.set("csrfmiddlewaretoken", token);
@@ -86,20 +86,21 @@ function setBusy(isBusy) {
   form.ariaBusy = isBusy ? "true" : null;
 }
 
-async function act(action, file) {
+async function act(action, readFiles) {
   if (form.ariaBusy) return;
   const focusedId = document.activeElement.id;
   const failure = form.querySelector("[data-failure]");
   failure.hidden = true;
   setBusy(true);
   try {
-    const response = await post(action, { file });
+    const response = await post(action, { files: await readFiles?.() });
     // The form stays busy while the job's page loads, so that another click does nothing.
     if (action === "submit" && response.ok) return location.assign((await response.json()).url);
     if (response.headers.has("Content-Disposition")) await save(response);
     else show(await response.text(), action, focusedId);
   } catch (error) {
-    failure.textContent = error instanceof Failure ? error.message : "Roost cannot be reached. Nothing here was lost: try again.";
+    const isForUsers = error instanceof Failure || error instanceof FolderRefused;
+    failure.textContent = isForUsers ? error.message : "Roost cannot be reached. Nothing here was lost: try again.";
     failure.hidden = false;
     failure.scrollIntoView({ block: "nearest" });
   }
@@ -123,6 +124,8 @@ function onClick({ target }) {
   if (button.dataset.action) act(button.dataset.action);
   else if (button.dataset.line) showLine(Number(button.dataset.line));
   else if ("import" in button.dataset) form.querySelector("[data-file]").click();
+  else if ("chooseFolder" in button.dataset) form.querySelector("[data-folder]").click();
+  else if ("takeSku" in button.dataset) takeOffer(form, button.dataset);
   else if ("resetAmounts" in button.dataset) {
     resetAmounts(form, button.closest("[data-role]"));
     summariseSoon();
@@ -149,7 +152,12 @@ function start() {
     act("submit");
   });
   form.querySelector("[data-file]").addEventListener("change", async ({ target }) => {
-    if (target.files.length) await act("import", target.files[0]);
+    // One byte over the limit is enough for the server to refuse the file in its own words.
+    if (target.files.length) await act("import", () => ({ file: target.files[0].slice(0, MAX_FILE_BYTES + 1) }));
+    target.value = "";
+  });
+  form.querySelector("[data-folder]")?.addEventListener("change", async ({ target }) => {
+    await act("take-folder", () => packFolder(target));
     target.value = "";
   });
 }

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from roost.folders import entries_of
 from tests.support.job_files import job_file
 
 USER = "former"
@@ -140,3 +141,37 @@ def test_a_double_click_makes_one_job_whose_clone_keeps_its_secret(server, form,
     expect(form.locator("[data-log]")).to_contain_text("3.10 ***")
     assert secret not in form.content()
     assert output.read_text() == f"3.10 {secret}\n" * 2
+
+
+def test_a_chosen_folder_leaves_out_what_the_command_would(server, form, tmp_path):
+    rules = [
+        "# a comment",
+        "*.pt",
+        "!keep.pt",
+        "/top",
+        "runs/",
+        "a/**/deep",
+        "logs/**",
+        "v[0-9]?",
+        r"\#x",
+        "wandb",
+    ]
+    names = "train.py x.pt keep.pt top b/top runs/1 b/runs a/deep a/c/d/deep logs/1/2 v1a va1 #x é.py wandb/1"
+    names += " b/local b/x.pt local big.bin .git/HEAD b/__pycache__/x.pyc env/pyvenv.cfg env/lib.py"
+    files = dict.fromkeys(names.split(), "") | {
+        ".gitignore": "\r\n".join(rules),
+        "b/.gitignore": "local\n!x.pt",
+        ".roostignore": "*.bin\n!wandb",
+        "list": "#!/bin/sh\nfind . -type f -not -path './.roost/*'",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    expected = {f"./{entry.name}" for entry in entries_of(tmp_path)}
+
+    form.locator("[data-folder]").set_input_files(tmp_path)
+    expect(form.get_by_role("group", name="Your code")).to_contain_text(f"A copy of {len(expected)} files")
+    field(form, "Command").fill("./list; echo end")
+    form.get_by_role("button", name="Submit job").click()
+    expect(log := form.locator("[data-log]")).to_contain_text("end")
+    assert set(log.inner_text().split()) == expected | {"end"}

@@ -29,6 +29,7 @@ user          /profile/secrets/delete/
 self          /profile/tokens/{token_id}/revoke/ /jobs/*/open/*
 member/lead   /vcs/{name}/*
 member        /marketplace/{key}/use/ /marketplace/{key}/copy/ /jobs/*/clone/ /jobs/*/template/
+member        /jobs/*/debug/
 owner         /marketplace/{key}/edit/ /jobs/*/output/* /jobs/*/stop/
 member/owner  /marketplace/{key}/* /jobs/{username}/{name}/*
 """

@@ -94,8 +94,8 @@ class FormPage:
 
 @pytest.fixture
 def open_form(world):
-    def open_form(user=None, clone_of=None):
-        url = f"/jobs/{clone_of.owner}/{clone_of.name}/clone/" if clone_of else "/submit/"
+    def open_form(user=None, clone_of=None, page="clone/"):
+        url = f"/jobs/{clone_of.owner}/{clone_of.name}/{page}" if clone_of else "/submit/"
         return FormPage(user or world.alice, url)
 
     return open_form

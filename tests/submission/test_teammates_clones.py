@@ -1,8 +1,9 @@
 """A clone of someone else's job gives them no way to the cloner's secrets."""
 
-from portal.cli.remote.submit import _taken_over
-from scheduler.services import jobs, named_secrets
+from scheduler.services import jobs, named_secrets, ownership
 from scheduler.services.plugins import credentials_of
+from scheduler.services.tokens import issue_token
+from tests.api.conftest import Caller
 from tests.plugins.bench import plugin, with_plugins
 
 KEY = credentials_of("any").job_key.public
@@ -23,6 +24,18 @@ def test_the_form_drops_their_ssh_key_and_names_the_secrets(world, open_form):
         assert (hook.builtin, KEY in hook.script) == ("ssh", is_own)
 
 
-def test_the_command_does_the_same(capsys):
-    assert "userssh" not in _taken_over(FILE)
-    assert f"{WARNING}s: hub." in capsys.readouterr().err
+def copy_for(user, key):
+    return Caller(issue_token(user)).get(f"/jobs/{key}/copy")
+
+
+def test_the_file_that_the_command_starts_from_does_the_same(world):
+    jobs.submit(world.alice, FILE)
+    own, others = (copy_for(user, "alice~job") for user in (world.alice, world.bob))
+    assert ("userssh" in own["protocol"], own["namedSecrets"]) == (True, [])
+    assert ("userssh" in others["protocol"], others["namedSecrets"]) == (False, ["hub"])
+
+
+def test_a_job_that_was_transferred_to_you_counts_as_someone_elses(world, open_form):
+    job = ownership.transfer(world.admin, jobs.submit(world.alice, FILE), world.bob)
+    assert "userssh" not in copy_for(world.bob, "bob~job")["protocol"]
+    assert "userssh" not in open_form(world.bob, clone_of=job).export()

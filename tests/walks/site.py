@@ -45,9 +45,14 @@ class Site:
         context.set_default_timeout(PATIENCE * 1000)
         page = context.new_page()
         page.on("pageerror", self._script_errors.append)
+        page.on("console", self._note_policy_breach)
         if username:
             self.server.sign_in(page, username, self.passwords[username])
         return page
+
+    def _note_policy_breach(self, message):
+        if "Content Security Policy" in message.text:
+            self._script_errors.append(message.text)
 
     def shell(self, username):
         """The `roost` command in the user's own home, after `roost login`."""

@@ -2,11 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 
 import click
 
 from portal.cli.remote import output
-from portal.cli.remote.base import Command, complete_job, confirm, jobs_argument, json_option, yes_option
+from portal.cli.remote.base import (
+    Command,
+    Failure,
+    complete_job,
+    confirm,
+    jobs_argument,
+    json_option,
+    yes_option,
+)
 from roost import Client, Outcome
 from roost.connection import route
 from roost.records import moment
@@ -34,6 +43,19 @@ def renew(job: str, duration: str, as_json: bool) -> None:
         return output.print_json(reply)
     output.say(reply["message"])
     return output.print_fields({"Lease ends": output.clock_and_since(moment(reply["leaseEndTime"]))})
+
+
+@click.command(cls=Command)
+@click.argument("job", shell_complete=complete_job)
+def keep(job: str) -> None:
+    """Answer a warning that JOB is idle: put off its stop for the time that the rule allows."""
+    client = Client()
+    alerts = client.call("GET", route("jobs", client.key(job), "alerts"))
+    if not alerts:
+        raise Failure(f"There is no warning about {job}. `roost renew` extends its lease.")
+    for alert in alerts:
+        until = client.call("PUT", route("alerts", alert["id"], "snooze"), {})["snoozedUntil"]
+        output.say(f"{alert['rule']} leaves {job} alone until {output.clock(datetime.fromisoformat(until))}.")
 
 
 @click.command(cls=Command)

@@ -42,6 +42,13 @@ def _duration(name: str, help: str) -> Callable[[Any], Any]:
     return click.option(name, metavar="DURATION", callback=seconds, help=help)
 
 
+services_option = click.option(
+    "--with",
+    "services",
+    type=click.Choice(["ssh", "jupyter", "tensorboard"]),
+    multiple=True,
+    help="Start this beside the command. Repeatable.",
+)
 _OPTIONS = (
     click.option("-n", "--name", help="The job's name."),
     click.option("--vc", shell_complete=complete_vc, help="The virtual cluster to run in."),
@@ -68,6 +75,7 @@ _OPTIONS = (
     ),
     click.option("--storage", metavar="NAME[:PATH]", multiple=True, help="Mount a storage. Repeatable."),
     click.option("-t", "--tag", "tags", multiple=True, callback=_tags, help="Tag the job. Repeatable."),
+    click.option("--notify", is_flag=True, help="Send me the result, output folder and advice at its end."),
     click.option("--dry-run", is_flag=True, help="Say what would happen now, and store nothing."),
     click.option("-f", "--follow", is_flag=True, help="Print its output, and exit with its status."),
     click.option("--wait", is_flag=True, help="Wait for its end, and exit with its status."),
@@ -99,6 +107,8 @@ def changes(options: Mapping[str, Any]) -> Iterator[tuple[Path, Value]]:
         (*ROOST, "array", "maxRunning"): options["max_running"],
         (*ROOST, "after"): options["after"],
     }
+    for ending in ("succeeded", "failed", "stopped") if options["notify"] else ():
+        places["extras", "jobStatusChangeNotification", ending] = True
     for option, key in _DURATIONS.items():
         places[*ROOST, key] = None if options[option] is None else format_duration(options[option])
     for path, value in places.items():

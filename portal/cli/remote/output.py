@@ -46,6 +46,10 @@ def say(*parts: object, err: bool = False) -> None:
     click.echo("".join(map(_painted, parts)), err=err)
 
 
+def heading(text: str) -> None:
+    click.echo(click.style(plain(text), bold=True))
+
+
 def note(*parts: object) -> None:
     """For people only: a script reads stdout."""
     say(*parts, err=True)

@@ -10,13 +10,13 @@ import click
 
 from portal.cli.remote import output, sizing
 from portal.cli.remote.base import Command, Failure, complete_sku, json_option
-from portal.cli.remote.job_options import ROOST, assignments, changes, job_options
+from portal.cli.remote.job_options import ROOST, assignments, changes, job_options, services_option
 from portal.cli.remote.sending import SendingCommand, send
 from portal.cli.remote.ssh_keys import require_a_key
 from portal.job_names import fresh_name
 from roost import Client
 from scheduler.core.amounts import plural
-from scheduler.formats.quantities import parse_memory_mib
+from scheduler.formats.quantities import parse_size_mib
 from scheduler.formats.references import spell
 from scheduler.formats.spelling import suggestion
 from scheduler.formats.yaml_nodes import Path as Place
@@ -46,10 +46,8 @@ _FLAGS = {
 
 
 def _memory(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
-    if text and text.isdecimal():
-        raise click.BadParameter("Give a unit, as in 512Mi or 16Gi.")
     try:
-        return None if text is None else parse_memory_mib(text)
+        return None if text is None else parse_size_mib(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -73,7 +71,7 @@ def _gpus(ctx: click.Context, parameter: click.Parameter, count: float | None) -
 )
 @click.option("--sku", shell_complete=complete_sku, help="The kind of GPU.  [default: any in the VC]")
 @click.option(
-    "--cpus", type=click.IntRange(1), metavar="N", help="For each task.  [default: its GPUs' share]"
+    "--cpus", type=click.IntRange(0), metavar="N", help="For each task.  [default: its GPUs' share]"
 )
 @click.option("--memory", callback=_memory, metavar="SIZE", help="Such as 16Gi.  [default: its GPUs' share]")
 @click.option("--device-profile", metavar="NAME", help="Devices that an admin has defined.")
@@ -92,13 +90,7 @@ def _gpus(ctx: click.Context, parameter: click.Parameter, count: float | None) -
     multiple=True,
     help="A stored secret, as a variable. Repeatable.",
 )
-@click.option(
-    "--with",
-    "services",
-    type=click.Choice(["ssh", "jupyter", "tensorboard"]),
-    multiple=True,
-    help="Start this beside the command. Repeatable.",
-)
+@services_option
 @click.option("--snapshot/--no-snapshot", default=True, help="Send this folder along.  [default: snapshot]")
 @click.option("--print", "only_print", is_flag=True, help="Print the job file, and submit nothing.")
 @job_options
@@ -115,7 +107,7 @@ def run(command: tuple[str, ...], snapshot: bool, only_print: bool, **options: A
         raise click.UsageError("--max-running needs --array.")
     client = Client()
     if "ssh" in options["services"] and not only_print:
-        require_a_key(client)
+        require_a_key(client, "--with ssh")
     script = command[0] if len(command) == 1 else shlex.join(command)
     commands = [*_exports(client, options["env"], options["secrets"]), script]
     options["vc"] = options["vc"] or sizing.usual_vc(

@@ -77,7 +77,8 @@ def send(
     if options["as_json"]:
         return output.print_json({"username": owner, "name": name, "url": page})
     if sys.stdout.isatty():
-        return output.note(f"Next: roost status {name}, or roost logs -f")
+        verb = "ssh" if options.get("is_debugging") else "status"
+        return output.note(f"Next: roost {verb} {name}, or roost logs -f")
     return output.say(name)
 
 

@@ -24,13 +24,12 @@ def share_of(client: Client, vc: str, gpus: float, sku: str | None, cpus: int | 
     """CPUs and MiB that come with the GPUs, or else with the CPUs, on whichever SKU the task lands."""
     skus = _suitable(client, vc, gpus, sku) or _suitable(client, None, gpus, sku) or [_WITHOUT_A_SKU]
     if not gpus:
-        return cpus or 1, max(
-            1, int((cpus or 1) * min(each["memory"] / max(1, each["cpu"]) for each in skus))
-        )
+        per_cpu = min(each["memory"] / max(1, each["cpu"]) for each in skus)
+        return 1 if cpus is None else cpus, max(1, int((cpus or 1) * per_cpu))
     cpu, memory = (
         max(1, int(gpus * min(each[key] / each["gpu"] for each in skus))) for key in ("cpu", "memory")
     )
-    return cpus or cpu, memory
+    return cpu if cpus is None else cpus, memory
 
 
 def _suitable(client: Client, vc: str | None, gpus: float, sku: str | None) -> list[Json]:

@@ -8,6 +8,8 @@ from portal.cli.remote import output
 from portal.cli.remote.base import Failure, Group, json_option, print_listing
 from roost import Client
 from roost.connection import route
+from scheduler.formats.errors import FormatError
+from scheduler.formats.text import decode
 
 _MAX_FILE_BYTES = 64 * 1024
 _COLUMNS = {"ID": "id", "Title": "title"}
@@ -29,11 +31,10 @@ def add(file: BinaryIO, title: str) -> None:
     """
     from scheduler.formats.ssh_keys import parse_public_key
 
-    data = file.read(_MAX_FILE_BYTES)
-    text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace")
     try:
-        parse_public_key(text)  # here too, so that a private key never leaves this machine
-    except ValueError as error:
+        # Checked here too, so that a private key never leaves this machine.
+        parse_public_key(text := decode(file.read(_MAX_FILE_BYTES)))
+    except (FormatError, ValueError) as error:
         raise Failure(str(error)) from None
     output.print_records([Client().call("POST", "/ssh-keys", {"value": text, "title": title})], _COLUMNS)
 
@@ -52,7 +53,7 @@ def remove(key_id: str) -> None:
     output.say(Client().call("DELETE", route("ssh-keys", key_id))["message"])
 
 
-def require_a_key(client: Client) -> None:
+def require_a_key(client: Client, wish: str) -> None:
     """Or the job would hold its GPUs with no way in."""
     if not client.call("GET", "/ssh-keys"):
-        raise Failure("--with ssh needs a key in your profile. Run: roost ssh-key add ~/.ssh/id_ed25519.pub")
+        raise Failure(f"{wish} needs a key in your profile. Run: roost ssh-key add ~/.ssh/id_ed25519.pub")

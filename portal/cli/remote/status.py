@@ -9,6 +9,7 @@ import click
 from portal.cli.remote import output
 from portal.cli.remote.base import Command, Failure, job_argument, job_or_latest, json_option
 from roost import Array, Client, Job, Outlook, Task
+from roost.connection import route
 from roost.records import Json, moment
 from scheduler.formats.durations import roughly
 from scheduler.logs.terminal import plain_lines
@@ -26,6 +27,7 @@ def status(job: str | None, as_json: bool) -> None:
     if as_json:
         return output.print_json(found.raw)
     facts = _facts(found)
+    started = found.started_at if isinstance(found, Job) else moment(facts["launchedTime"])
     output.say(*headline(found))
     output.say()
     output.print_fields(
@@ -35,11 +37,12 @@ def status(job: str | None, as_json: bool) -> None:
             "Tags": tuple(found.raw.get("tags", ())),
             "After": [f"{each['job']} {each['on']}: {each['outcome']}" for each in facts.get("after", [])],
             "Submitted": output.clock_and_since(moment(facts["submissionTime"])),
-            "Started": output.clock_and_since(moment(facts["launchedTime"])),
+            "Started": output.clock_and_since(started),
             "Ended": output.clock_and_since(moment(facts["completedTime"])),
             "Lease ends": output.clock_and_since(moment(facts.get("leaseEndTime"))),
-            "Retries": facts.get("retries") or None,
+            "Retries": _retries(facts),
             "Preempted": _preemptions(facts),
+            **(_report(client, found) if found.is_finished else _warnings(client, found)),
         }
     )
     output.say()
@@ -75,6 +78,8 @@ def why(job: str | None, as_json: bool) -> None:
         {
             **outlook_fields(outlook),
             "Preempted": _preemptions(facts),
+            "First to fail": _failure(found.trigger) if found.trigger and diagnosis else None,
+            "Retries": _retries(facts),
             "Telling line": _log_lines(diagnosis.get("matchedLine")),
             "Advice": diagnosis.get("advice"),
             "Last lines": _log_lines(diagnosis.get("lastLines"))[-_LAST_LINES:],
@@ -117,7 +122,7 @@ def headline(found: Job | Array) -> list[object]:
         reason = (facts["appExitSpec"] or {}).get("reason")
         detail = " ".join(filter(None, dict.fromkeys([facts["appExitTriggerMessage"], reason])))
     elif found.state == "SUCCEEDED":
-        detail = f"It ran for {run_time(found.started_at, found.ended_at)}."
+        detail = f"It ran for {run_time(found.started_at, found.ended_at) or '0s'}."
     else:
         detail = " ".join(reasons)
     return [found.name, " is ", output.state(found.state), ".", f" {detail}" if detail else ""]
@@ -144,6 +149,36 @@ def run_time(start: datetime | None, end: datetime | None) -> str:
 
 def _facts(found: Job | Array) -> Json:
     return {**found.raw, **found.raw.get("jobStatus", {})}
+
+
+def _failure(task: Task) -> str:
+    status = "" if task.exit_status is None else f", with exit status {task.exit_status}"
+    return f"{task.name}{f' on {task.node}' if task.node else ''}{status}"
+
+
+def _retries(facts: Json) -> str | None:
+    if not (retries := facts.get("retries")):
+        return None
+    return f"{retries}, of which {facts['retryDetails']['user']} counted against its limit"
+
+
+def _report(client: Client, found: Job | Array) -> dict[str, object]:
+    report = client.call("GET", route("jobs", found.key, "report"))
+    hours = report["gpuHoursText"] if report["gpuHours"] else None
+    return {"Output": report["output"], "GPU-hours": hours, "Sizing": report["advice"]}
+
+
+def _warnings(client: Client, found: Job | Array) -> dict[str, object]:
+    alerts = client.call("GET", route("jobs", found.key, "alerts")) if isinstance(found, Job) else []
+    return {"Warning": [output.Coloured(_warning(alert, found.name), "yellow") for alert in alerts]}
+
+
+def _warning(alert: Json, name: str) -> str:
+    text = f"{alert['rule']}: {alert['message']}"
+    if alert["actsAt"] and not alert["snoozedUntil"]:
+        when = output.since(datetime.fromisoformat(alert["actsAt"]))
+        text += f" The rule acts {when}. `roost keep {name}` puts that off."
+    return text
 
 
 def _preemptions(facts: Json) -> list[str]:

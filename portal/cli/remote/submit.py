@@ -1,18 +1,21 @@
-"""`roost submit` and `roost clone`."""
+"""The verbs that edit a job file and send it: `roost submit`, `roost clone` and `roost debug`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 
 from portal.cli.remote import output
-from portal.cli.remote.base import Failure, complete_job
-from portal.cli.remote.job_options import ROOST, assignments, changes, job_options
+from portal.cli.remote.base import Failure, complete_job, complete_sku, job_argument, job_or_latest
+from portal.cli.remote.job_options import ROOST, assignments, changes, job_options, services_option
 from portal.cli.remote.sending import SendingCommand, send
-from portal.job_names import fresh_name
-from roost import Array, Client
+from portal.cli.remote.ssh_keys import require_a_key
+from portal.connect.plugin_list import add_plugin
+from portal.job_differences import differences
+from roost import Client
 from roost.connection import route
+from scheduler.formats.draft_model import ROLE_NUMBER_PATHS, draft_of, sku_path
 from scheduler.formats.errors import FormatError, refusal
 from scheduler.formats.spelling import suggestion
 from scheduler.formats.text import MAX_BYTES, decode
@@ -29,6 +32,9 @@ _parameter_option = click.option(
     callback=assignments,
     help="Give one of the file's parameters another value. Repeatable.",
 )
+_sku_option = click.option(
+    "--sku", shell_complete=complete_sku, help="Another kind of GPU, for each role that has GPUs."
+)
 _snapshot_option = click.option(
     "--snapshot",
     "folder",
@@ -40,6 +46,7 @@ _snapshot_option = click.option(
 @click.command(cls=SendingCommand)
 @click.argument("file", type=click.File("rb"))
 @_parameter_option
+@_sku_option
 @_snapshot_option
 @job_options
 def submit(file: BinaryIO, **options: Any) -> None:
@@ -55,41 +62,69 @@ def submit(file: BinaryIO, **options: Any) -> None:
 @click.command(cls=SendingCommand)
 @click.argument("job", shell_complete=complete_job)
 @_parameter_option
+@_sku_option
 @_snapshot_option
 @job_options
 def clone(job: str, **options: Any) -> None:
     """Submit a job or an array again under a new name, with its snapshot, and its secrets if it is yours.
 
+    It prints what differs from the original. One job of an array becomes a job of its own.
+
     \b
     roost clone train -p lr=1e-4
     """
     client = Client()
-    found = client.find(job)
-    name = found.name
-    if isinstance(found, Array):
-        found = client.job(f"{found.owner}~{next(iter(found.jobs))}")
-    elif array := found.raw["array"]:
-        output.note(f"This clones its whole array, {(name := array['name'])}.")
-    options["name"] = options["name"] or fresh_name(name)
-    text = client.call("GET", route("jobs", found.key, "config"))
-    _edit_and_send(
-        client, text if found.owner == client.username else _taken_over(text), name, options, found.key
-    )
+    text, clone_of = _copy_of(client, job)
+    _edit_and_send(client, text, job, options, clone_of)
 
 
-def _taken_over(text: str) -> str:
-    # Imported here, as they would slow every other submission.
-    from scheduler.formats.secrets import MASK
-    from scheduler.formats.shared_file import named_secrets_in, without_ssh_keys
+@click.command(cls=SendingCommand)
+@job_argument
+@click.option("--role", help="The role whose image and hardware it gets.  [default: the first]")
+@services_option
+@_sku_option
+@_snapshot_option
+@job_options
+def debug(job: str | None, role: str | None, services: Sequence[str], **options: Any) -> None:
+    """Start one idle task like those of JOB, or of your latest job, for `roost ssh` or a notebook.
 
-    try:
-        if MASK not in text and (names := named_secrets_in(text)):  # one with hidden values is refused
-            output.note(
-                output.Coloured(f"Its commands get your named secrets: {', '.join(names)}.", "yellow")
-            )
-        return without_ssh_keys(text)
-    except FormatError as error:
-        raise Failure(str(error)) from None
+    It has the same image, storages and snapshot, at most one GPU, and a lease of two hours.
+
+    \b
+    roost ssh $(roost debug train)
+    roost debug train --with jupyter --lease 30m
+    """
+    client = Client()
+    if "jupyter" not in services:
+        require_a_key(client, "A shell")
+    job = job_or_latest(client, job)
+    text, clone_of = _copy_of(client, job, debug=True, role=role)
+    editor = YamlEditor(text)
+    for service in services:
+        add_plugin(editor, service)
+    _edit_and_send(client, editor.text, job, {**options, "parameters": {}, "is_debugging": True}, clone_of)
+
+
+def _copy_of(client: Client, job: str, **query: object) -> tuple[str, str]:
+    """The file, and the job whose secrets its masked ones stand for."""
+    copy = client.call("GET", route("jobs", client.key(job), "copy"), **query)
+    if names := copy["namedSecrets"]:
+        output.note(output.Coloured(f"Its commands get your named secrets: {', '.join(names)}.", "yellow"))
+    return copy["protocol"], copy["cloneOf"]
+
+
+def _move_to_sku(client: Client, editor: YamlEditor, name: str) -> None:
+    """With no more CPUs and memory than come with its GPUs, as the preview's offers are tried."""
+    sku = client.call("GET", "/cluster/sku-types").get(name, {})
+    roles = draft_of(editor.root).roles
+    for role in [role for role in roles if role.gpus != "0"] or roles:
+        editor.set(sku_path(editor.root, role.name), name)
+        for field, key in (("cpus", "cpu"), ("memory_mib", "memory")) if sku.get("gpu") else ():
+            amount = getattr(role, field)
+            if amount.isdecimal() and role.gpus.isdecimal() and role.gpus != "0":
+                share = int(sku[key] * int(role.gpus) / sku["gpu"])
+                if share < int(amount):
+                    editor.set(("taskRoles", role.name, *ROLE_NUMBER_PATHS[field]), Bare(share))
 
 
 def _edit_and_send(
@@ -115,8 +150,12 @@ def _edit_and_send(
             editor.set(("parameters", *known[name]), Bare(value))
         for path, given in changes(options):
             editor.set(path, given)
+        if options["sku"]:
+            _move_to_sku(client, editor, options["sku"])
         if options["folder"]:
             editor.delete((*ROOST, "snapshot"))  # it may have expired
+        for line in differences(text, editor.text) if clone_of else ():
+            output.note(output.Coloured(line, "red" if line.startswith("-") else "green"))
         send(client, editor.text, options, folder=options["folder"], place_of=place_of, clone_of=clone_of)
     except FormatError as error:
         raise Failure(
