@@ -17,10 +17,13 @@ _SECTIONS = {
         "run": ("remote.run", "Run a command in a snapshot of this folder."),
         "submit": ("remote.submit", "Submit a job file."),
         "clone": ("remote.submit", "Submit a job again, with changes."),
+        "debug": ("remote.submit", "Get a shell with a job's image, storages and code."),
         "check": ("check", "Validate a job or cluster file, with no server."),
         "files": ("remote.run", "List the files that `run` would send."),
     },
     "Follow jobs": {
+        "today": ("remote.news", "Show what ended, was preempted or expires, and your quota."),
+        "inbox": ("remote.news", "Print your new notifications."),
         "jobs": ("remote.listing", "List jobs."),
         "status": ("remote.status", "Show a job and its tasks."),
         "why": ("remote.status", "Explain why a job waits, or how it ended."),
@@ -33,6 +36,7 @@ _SECTIONS = {
     "Change jobs": {
         "stop": ("remote.care", "Stop jobs."),
         "renew": ("remote.care", "Extend a job's lease."),
+        "keep": ("remote.care", "Answer a warning that a job is idle."),
         "tag": ("remote.care", "Add or remove tags."),
         "archive": ("remote.care", "Hide finished jobs from lists, or bring them back."),
         "delete": ("remote.care", "Delete finished jobs and their logs."),
