@@ -1,5 +1,7 @@
 // The map's tooltip, and what htmx does not do about polling: keep still, and say when it fails.
 
+import { roveOver } from "./map-keys.js";
+
 const map = document.getElementById("map");
 const tip = document.getElementById("map-tip");
 const staleNotice = document.getElementById("map-stale");
@@ -36,4 +38,5 @@ map.addEventListener("htmx:beforeSwap", ({ detail }) => {
   shownText = detail.serverResponse;
 });
 map.addEventListener("htmx:afterSwap", describeAgain);
+roveOver(map);
 map.addEventListener("htmx:afterRequest", ({ detail }) => (staleNotice.hidden = Boolean(detail.successful)));

@@ -20,7 +20,12 @@ export class LogFinder {
     });
     input.addEventListener("input", () => input.value || this.close());
     root.querySelector("[data-log-errors]").addEventListener("click", () => this.#find("errors/", "with a sign of an error"));
-    root.querySelector("[data-log-close-matches]").addEventListener("click", () => this.close());
+    const leave = () => {
+      this.close();
+      input.focus();
+    };
+    root.querySelector("[data-log-close-matches]").addEventListener("click", leave);
+    this.#panel.addEventListener("keydown", ({ key }) => key === "Escape" && leave());
   }
 
   close() {

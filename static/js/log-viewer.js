@@ -43,7 +43,10 @@ export class LogViewer {
       end: () => this.#goToEnd(),
     };
     for (const button of root.querySelectorAll("[data-log-go]")) {
-      button.addEventListener("click", moves[button.dataset.logGo]);
+      button.addEventListener("click", () => {
+        this.#parts.scroll.focus({ preventScroll: true }); // the button is about to go
+        moves[button.dataset.logGo]();
+      });
     }
   }
 
