@@ -13,8 +13,9 @@ from scheduler.core.amounts import plural
 from scheduler.core.holds import HoldKind, clock_time
 from scheduler.core.states import State
 from scheduler.models import Cluster, Delivery, Job, JobAttempt, Monitor, NodeHold, TimedMove
+from scheduler.models.nodes import STANDBY
 from scheduler.services import readings
-from scheduler.services.holds import SYSTEM_AUTHOR
+from scheduler.services.holds import LOST, SYSTEM_AUTHOR
 from scheduler.services.outages import outages_of
 from scheduler.services.waiting import wait_reasons
 
@@ -47,8 +48,11 @@ def overdue_moves() -> Listing:
 
 
 def broken_hardware() -> Listing:
-    """Faults, and whatever Roost itself took out of service. Planned work is no concern."""
-    holds = NodeHold.objects.in_force().filter(Q(kind=HoldKind.FAULT) | Q(author=SYSTEM_AUTHOR))
+    """Faults, and whatever Roost itself took out of service. Planned work and standby are no concern."""
+    in_force = NodeHold.objects.in_force().exclude(source=STANDBY)
+    # A lost node is silent or absent as well, and is listed once.
+    is_implied = Q(node__in=in_force.filter(source=LOST).values("node")) & ~Q(source__in=["", LOST])
+    holds = in_force.filter(Q(kind=HoldKind.FAULT) | Q(author=SYSTEM_AUTHOR)).exclude(is_implied)
     found = Listing.of(holds.order_by("-starts_at", "-pk"))
     return Listing(outages_of(found.rows), found.count)
 

@@ -1,8 +1,10 @@
-"""Placing one kind of hold on the chosen nodes."""
+"""Placing one kind of hold on the chosen nodes, and changing it later."""
 
-from typing import NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from django import forms
+from django.db.models import QuerySet
 from django.http import QueryDict
 from django.utils import timezone
 
@@ -53,7 +55,7 @@ def moment_field(label: str, help_text: str) -> forms.DateTimeField:
         label=f"{label}, in UTC",
         required=False,
         help_text=help_text,
-        widget=forms.DateTimeInput({"type": "datetime-local"}),
+        widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
         error_messages={"invalid": "Give a date and a time, such as 2030-01-31 18:00."},
     )
 
@@ -79,7 +81,10 @@ class HoldForm(ReviewedForm):
         error_messages={"required": "Say why, so that users and other admins know."},
     )
     starts_at = moment_field("Start", "The nodes are empty by then. Leave it empty to start now.")
-    ends_at = moment_field("End", "The nodes then return by themselves. Leave it empty to end it by hand.")
+    ends_at = moment_field(
+        "End",
+        "The nodes that pass a health check then return by themselves. Leave it empty to end it by hand.",
+    )
     empty_by = moment_field(
         "Deadline",
         "Tasks that still run are preempted in time for it, and retried for free. Leave it empty to let "
@@ -119,3 +124,36 @@ class HoldForm(ReviewedForm):
         if given.pop("preempts_now", False):
             given["empty_by"] = timezone.now()
         return holds.HoldRequest(self.kind, **given)
+
+
+class AmendmentForm(ReviewedForm):
+    """For standing holds of one batch."""
+
+    is_always_reviewed = True
+
+    reason = HoldForm.base_fields["reason"]
+    starts_at = HoldForm.base_fields["starts_at"]
+    empty_by = HoldForm.base_fields["empty_by"]
+    ends_at = moment_field("End", "The hold then lifts itself. Leave it empty to end it by hand.")
+
+    def __init__(self, data: QueryDict | None, chosen: QuerySet[NodeHold]) -> None:
+        first = chosen[0]
+        applies = {"starts_at": first.is_booked, "empty_by": first.kind in (HoldKind.DRAIN, HoldKind.FAULT)}
+        names = [name for name in self.base_fields if applies.get(name, True)]
+        super().__init__(data, initial={name: _as_shown(getattr(first, name)) for name in names})
+        self.fields = {name: self.fields[name] for name in names}
+        self.chosen, self.changed = chosen, list[NodeHold]()
+
+    def preview(self) -> previews.Impact:
+        return previews.preview_amendment(self.chosen, self._changes())
+
+    def save(self) -> None:
+        self.changed = holds.amend(self.chosen, self._changes())
+
+    def _changes(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value != self.initial[name]}
+
+
+def _as_shown(value: object) -> object:
+    """The form has no seconds, and a time that is left alone must not count as changed."""
+    return value.replace(second=0, microsecond=0) if isinstance(value, datetime) else value

@@ -1,6 +1,6 @@
-"""Listing, placing and lifting holds."""
+"""Listing, placing, changing and lifting holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from django.contrib import messages
@@ -9,13 +9,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from portal.admin.hold_form import WORDINGS, HoldForm
+from portal.admin.hold_form import WORDINGS, AmendmentForm, HoldForm
+from portal.admin.review import ReviewedForm
 from portal.forms import page_of, posted
 from portal.pages.access import viewer
 from scheduler.core.holds import HoldKind
 from scheduler.core.phrases import some_of
 from scheduler.models import Node, NodeHold
-from scheduler.services import capacity, holds
+from scheduler.services import capacity, holds, node_checks
 from scheduler.services.outages import Outage, outages_by_node, outages_of
 
 _LISTED_HOLDS = 12  # of one batch, and of the nodes that stay out
@@ -71,51 +72,82 @@ def place_hold(request: HttpRequest) -> HttpResponse:
         return redirect("admin:nodes")
     form = HoldForm(posted(request), viewer(request), kind, nodes)
     if form.submit():
-        names = some_of(sorted({hold.node for hold in form.placed}))
-        messages.success(request, f"{WORDINGS[kind].done} {names}.")
+        messages.success(request, report_of(WORDINGS[kind].done, form.placed))
         return redirect("admin:holds")
-    return render(
-        request, "admin/hold.html", {"form": form, "wording": WORDINGS[kind], "now": timezone.now()}
-    )
+    return _form_page(request, form, WORDINGS[kind].action, WORDINGS[kind].summary, "admin:nodes")
 
 
-def lift_hold(request: HttpRequest, pk: str) -> HttpResponse:
-    return _lift(request, NodeHold.objects.filter(pk=pk))
-
-
-def lift_batch(request: HttpRequest, batch: str) -> HttpResponse:
-    return _lift(request, NodeHold.objects.filter(batch=batch))
-
-
-def _lift(request: HttpRequest, chosen: QuerySet[NodeHold]) -> HttpResponse:
-    """A GET shows what would return to service and what would not."""
-    if not chosen.exists():
-        raise Http404
-    lifted = {hold.pk: hold for hold in NodeHold.objects.standing().filter(pk__in=chosen)}
-    first = next(iter(lifted.values()), None)
-    if first is None or first.source:
-        why = holds.LIFTED_BY_ROOST if first else "That hold has already ended or been lifted."
-        messages.warning(request, why)
+def change_holds(request: HttpRequest, **key: str) -> HttpResponse:
+    """`key` has one hold's `pk`, or a `batch`."""
+    if not (chosen := _standing(request, key)):
         return redirect("admin:holds")
-    nodes = sorted({hold.node for hold in lifted.values()})
+    form = AmendmentForm(posted(request), chosen)
+    if form.submit():
+        messages.success(request, report_of("Changed the hold on", form.changed))
+        return redirect("admin:holds")
+    summary = f"On {_places(chosen)}. If its deadline moves, the owners of the jobs there are told."
+    return _form_page(request, form, f"Change the {chosen[0].kind}", summary, "admin:holds")
+
+
+def lift_holds(request: HttpRequest, **key: str) -> HttpResponse:
+    """A GET shows the health check, and what would return to service and what would not."""
+    if not (chosen := _standing(request, key)):
+        return redirect("admin:holds")
+    held = list(chosen)
+    first, lifted, nodes = held[0], {hold.pk for hold in held}, sorted({hold.node for hold in held})
+    if request.method == "POST":
+        node_checks.resume(viewer(request), chosen, despite_failures="despite_failures" in request.POST)
     others = outages_by_node(nodes)
     staying = [each for node in nodes for each in others.get(node, ()) if each.hold.pk not in lifted]
     closed = {each.hold.node for each in staying if each.closes_node}
-    returning = [node for node in nodes if node not in closed]
-    if request.method != "POST":
-        context = {
-            "hold": first,
-            "action": undo_label(first),
-            "places": some_of([hold.hold.place for hold in lifted.values()]),
-            "returning": returning,
-            "staying": staying,
-        }
-        return render(request, "admin/hold_lift.html", context)
-    holds.release(viewer(request), chosen)
-    in_service = f" In service: {some_of(returning)}." if returning else ""
-    messages.success(request, f"Lifted “{first.reason}” from {some_of(nodes)}.{in_service}")
-    _warn_of(request, [each for each in staying if not each.hold.is_booked])
-    return redirect("admin:holds")
+    if request.method == "POST":
+        returned = [node for node in nodes if node not in closed]
+        in_service = f" In service: {some_of(returned)}." if returned else ""
+        messages.success(request, report_of_lifting(held) + in_service)
+        _warn_of(request, [each for each in staying if not each.hold.is_booked])
+        return redirect("admin:holds")
+    checks = sorted(node_checks.check_held(chosen), key=lambda each: not each.faults)
+    closed |= {each.node for each in checks if each.faults and each.gpu is None}
+    context = {
+        "hold": first,
+        "action": undo_label(first),
+        "places": _places(chosen),
+        "checks": checks,
+        "failed": sum(bool(each.faults) for each in checks),
+        "returning": [node for node in nodes if node not in closed],
+        "staying": staying,
+    }
+    return render(request, "admin/hold_lift.html", context)
+
+
+def report_of(deed: str, placed: Sequence[NodeHold]) -> str:
+    """Such as "Booked maintenance on n1, from ... until ...: New driver"."""
+    (outage,) = outages_of(placed[:1])
+    is_timed = outage.hold.is_booked or outage.hold.ends_at
+    return f"{deed} {_places(placed)}{f', {outage.period}' if is_timed else ''}: {outage.hold.reason}"
+
+
+def report_of_lifting(lifted: Sequence[NodeHold]) -> str:
+    return f"Lifted “{lifted[0].reason}” from {some_of(sorted({hold.node for hold in lifted}))}."
+
+
+def _form_page(request: HttpRequest, form: ReviewedForm, title: str, summary: str, back: str) -> HttpResponse:
+    context = {"form": form, "title": title, "summary": summary, "back": back, "now": timezone.now()}
+    return render(request, "admin/hold.html", context)
+
+
+def _places(rows: Iterable[NodeHold]) -> str:
+    return some_of([row.hold.place for row in rows])
+
+
+def _standing(request: HttpRequest, key: Mapping[str, str]) -> QuerySet[NodeHold]:
+    """Those that an admin may change or lift. If there are none, the next page says why."""
+    if not NodeHold.objects.filter(**key).exists():
+        raise Http404
+    standing = NodeHold.objects.standing().filter(**key)
+    if not (chosen := standing.filter(source="")):
+        messages.warning(request, holds.LIFTED_BY_ROOST if standing else holds.ALREADY_OVER)
+    return chosen
 
 
 def _warn_of(request: HttpRequest, staying: Sequence[Outage]) -> None:

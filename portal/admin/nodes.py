@@ -14,7 +14,7 @@ from scheduler.core import claims
 from scheduler.core.amounts import NOTHING, Amounts
 from scheduler.core.states import OCCUPYING_PHASES
 from scheduler.models import Cluster, Installation, Node, NodeHold, TaskAttempt
-from scheduler.services import capacity, setup
+from scheduler.services import capacity, node_checks, setup
 from scheduler.services.layout import NodePart, node_parts
 from scheduler.services.outages import HoldState, Outage, outages_by_node
 
@@ -72,6 +72,7 @@ def edit_node(request: HttpRequest, pk: str) -> HttpResponse:
     context = {
         "form": form,
         "row": row,
+        "check": node_checks.check([(node.name, None)])[0],
         "holds": [(each, undo_label(each.hold), sizes.get(each.hold.batch, 1)) for each in row.outages],
         "tasks": tasks.select_related("job__owner", "job__vc").defer("job__config", "job__spec_document"),
         "page": page_of(request, history),

@@ -20,6 +20,7 @@ from portal.retention.views import edit_retention
 
 app_name = "admin"
 
+_BATCH = "(?P<batch>[0-9a-f]{32})"
 _ROUTES: dict[str, tuple[str, View]] = {
     "index": ("", RedirectView.as_view(pattern_name="admin:attention")),  # type: ignore[dict-item]
     "attention": ("attention/", attention.attention),
@@ -65,8 +66,10 @@ _ROUTES: dict[str, tuple[str, View]] = {
     "node": (f"nodes/{ID}/", nodes.edit_node),
     "holds": ("nodes/holds/", holds.hold_list),
     "hold-new": ("nodes/holds/new/", holds.place_hold),
-    "hold-lift": (f"nodes/holds/{ID}/lift/", holds.lift_hold),
-    "batch-lift": ("nodes/holds/batches/(?P<batch>[0-9a-f]{32})/lift/", holds.lift_batch),
+    "hold-change": (f"nodes/holds/{ID}/change/", holds.change_holds),
+    "hold-lift": (f"nodes/holds/{ID}/lift/", holds.lift_holds),
+    "batch-change": (f"nodes/holds/batches/{_BATCH}/change/", holds.change_holds),
+    "batch-lift": (f"nodes/holds/batches/{_BATCH}/lift/", holds.lift_holds),
 }
 
 urlpatterns = admin_urls(_ROUTES)

@@ -99,11 +99,7 @@ def emptying(nodes: Collection[str]) -> dict[str, Emptying]:
     found = {node: Emptying() for node in nodes}
     live = TaskAttempt.objects.filter(node__in=nodes, phase__in=OCCUPYING_PHASES)
     rows = list(live.values_list("node", "kill_at", "placed_at", "job"))
-    limited = Job.objects.filter(pk__in={job_id for *_, job_id in rows}, max_runtime_seconds__isnull=False)
-    longest = {
-        job.pk: timedelta(seconds=(job.spec.max_runtime_seconds or 0) + job.spec.grace_seconds)
-        for job in limited.only("spec_document")
-    }
+    longest = longest_stays({job_id for *_, job_id in rows})
     for node, kill_at, placed_at, job_id in rows:
         runs_out = placed_at + longest[job_id] if placed_at and job_id in longest else None
         ends = kill_at or min(filter(None, (runs_out, deadlines.get(node))), default=None)
@@ -112,6 +108,15 @@ def emptying(nodes: Collection[str]) -> dict[str, Emptying]:
         state.unlimited_tasks += ends is None
         state.by = None if state.unlimited_tasks else max(filter(None, (state.by, ends)))
     return found
+
+
+def longest_stays(job_ids: Collection[int]) -> dict[int, timedelta]:
+    """For those that have a time limit, how long a task of theirs can hold its hardware."""
+    limited = Job.objects.filter(pk__in=job_ids, max_runtime_seconds__isnull=False)
+    return {
+        job.pk: timedelta(seconds=(job.spec.max_runtime_seconds or 0) + job.spec.grace_seconds)
+        for job in limited.only("spec_document")
+    }
 
 
 def _is_all_in_service(setup: Setup) -> bool:

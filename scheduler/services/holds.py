@@ -1,27 +1,33 @@
 """Taking nodes and GPUs out of service, and back. Each hold stands by itself, with its reason and author."""
 
 import hashlib
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from scheduler.core import claims, exits
-from scheduler.core.holds import Hold, HoldKind, clock_time
+from scheduler.core import exits
+from scheduler.core.amounts import plural
+from scheduler.core.holds import HoldKind, clock_time
+from scheduler.core.phrases import some_of
 from scheduler.core.states import OCCUPYING_PHASES, Change
-from scheduler.models import Cluster, Node, NodeHold, TaskAttempt, User
+from scheduler.models import Cluster, Job, Node, NodeHold, TaskAttempt, User
 from scheduler.models.attempts import new_uid
-from scheduler.services import lifecycle, setup
+from scheduler.services import hold_notices, lifecycle, setup
 from scheduler.services.changes import Happening, lock_jobs, mark_changed, move, record
 from scheduler.services.errors import Refused
 from scheduler.services.layout import node_parts
+from scheduler.services.notifications import Message, tell_admins
 
 SYSTEM_AUTHOR = "Roost"
 LOST = "lost"
 MAX_REASON = 200
 LIFTED_BY_ROOST = "Roost placed this hold, and lifts it by itself once its cause has ended."
+ALREADY_OVER = "That hold has already ended or been lifted."
 _FURTHEST = timedelta(days=3650)
 _JUST_NOW = timedelta(minutes=5)  # a time may pass while its preview is read
 
@@ -39,10 +45,7 @@ class HoldRequest:
 
 def drafts(author: User, request: HoldRequest) -> list[NodeHold]:
     """The rows that `place` would store. Raises Refused, naming the field."""
-    now, reason = timezone.now(), request.reason.strip()
-    if not reason or len(reason) > MAX_REASON or not reason.isprintable():
-        message = f"Say why, on one line of at most {MAX_REASON} characters, so that users and admins know."
-        raise Refused(message, "reason")
+    now, reason = timezone.now(), _checked_reason(request.reason)
     _check_hardware(request)
     _check_times(request, now)
     starts_at = max(now, request.starts_at or now)
@@ -65,14 +68,54 @@ def place(author: User, request: HoldRequest) -> list[NodeHold]:
         if all(_terms(hold, now) in known for hold in wanted):
             return [known[_terms(hold, now)] for hold in wanted]
         holds = NodeHold.objects.bulk_create(wanted)
-        _warn_jobs(holds)
+        hold_notices.tell_of_change([], holds)
     return holds
+
+
+def amended(holds: QuerySet[NodeHold], changes: Mapping[str, Any]) -> list[tuple[NodeHold, NodeHold]]:
+    """Holds of one batch, as they are and as `amend` would store them. Raises Refused, naming the field.
+
+    `changes` has some of reason, starts_at, ends_at and empty_by. None means what it does in a request.
+    """
+    rows, now = list(NodeHold.objects.standing().filter(pk__in=holds.values("pk"))), timezone.now()
+    if not rows or rows[0].source:
+        raise Refused(LIFTED_BY_ROOST if rows else ALREADY_OVER)
+    first, kind = rows[0], HoldKind(rows[0].kind)
+    changes = {name: value for name, value in changes.items() if value != getattr(first, name)}
+    if "starts_at" in changes and not first.is_booked:
+        raise Refused("It has begun. To put it off, lift it and book maintenance for later.", "starts_at")
+    if "empty_by" in changes and kind is HoldKind.MAINTENANCE:
+        raise Refused("Maintenance needs its nodes empty by its start. Change that instead.", "empty_by")
+    reason = _checked_reason(changes.pop("reason", first.reason))
+    _check_times(HoldRequest(kind, [], reason, **changes), now)
+    if "starts_at" in changes:
+        changes["starts_at"] = changes["empty_by"] = max(now, changes["starts_at"] or now)
+    elif changes.get("empty_by"):
+        changes["empty_by"] = max(now, changes["empty_by"])
+    # Those of a batch share their terms, so one that is changed alone leaves it.
+    is_whole = NodeHold.objects.standing().filter(batch=first.batch).count() == len(rows)
+    changes |= {"reason": reason, "batch": first.batch if is_whole else new_uid()}
+    pairs = [(row, copy(row)) for row in rows]
+    for _, changed in pairs:
+        vars(changed).update(changes)
+        _check_end(changed.ends_at, changed.starts_at, changed.empty_by)
+    return pairs
+
+
+def amend(holds: QuerySet[NodeHold], changes: Mapping[str, Any]) -> list[NodeHold]:
+    """In place, so that the hardware is not in service for a moment between an old hold and a new one."""
+    with setup.changing():
+        before, after = zip(*amended(holds, changes), strict=True)
+        NodeHold.objects.bulk_update(after, ["reason", "starts_at", "ends_at", "empty_by", "batch"])
+        hold_notices.tell_of_change(before, after)
+    return list(after)
 
 
 def release(author: User, holds: QuerySet[NodeHold]) -> int:
     """Lift these and no others. Those that Roost placed go by themselves when their cause does."""
     with setup.changing():
         lifted = NodeHold.objects.standing().filter(pk__in=holds.values("pk"), source="")
+        hold_notices.tell_of_change(lifted, [])
         return lifted.update(released_at=timezone.now(), released_by=author.username)
 
 
@@ -120,16 +163,23 @@ def hold_for_roost(kind: HoldKind, node: str, gpu: int | None, reason: str) -> N
 
 
 def lose_node(name: str, reason: str) -> None:
-    """Its tasks end as a platform failure and stop counting against their VCs. Its hardware stays blocked."""
+    lose_nodes([name], reason)
+
+
+def lose_nodes(names: Collection[str], reason: str) -> None:
+    """Their tasks end as a platform failure and stop counting against their VCs. The nodes stay blocked."""
     with setup.changing():
-        if not NodeHold.objects.standing().filter(source=LOST, node=name).exists():
-            _system_hold(LOST, name, HoldKind.FAULT, reason[:MAX_REASON]).save()
-        live = TaskAttempt.objects.filter(node=name, phase__in=OCCUPYING_PHASES)
+        known = NodeHold.objects.standing().filter(source=LOST).values_list("node", flat=True)
+        fresh = sorted({*names} - {*known})
+        NodeHold.objects.bulk_create(
+            _system_hold(LOST, name, HoldKind.FAULT, reason[:MAX_REASON]) for name in fresh
+        )
+        live = TaskAttempt.objects.filter(node__in=names, phase__in=OCCUPYING_PHASES)
         jobs, now = lock_jobs(live.values_list("job", flat=True)), timezone.now()
-        message, happenings = f"Node {name} was lost: {reason}", []
+        happenings = []
         for task in live.filter(job__in=jobs):
             move(task, Change.EXITED)
-            task.ended_at = now
+            task.ended_at, message = now, f"Node {task.node} was lost: {reason}"
             if task.exit_code is None:
                 task.exit_code, task.exit_message = exits.NODE_LOST, message
             task.save(update_fields=["phase", "ended_at", "exit_code", "exit_message"])
@@ -138,6 +188,8 @@ def lose_node(name: str, reason: str) -> None:
         for job in jobs.values():
             lifecycle.advance(job, now)
         mark_changed(list(jobs))
+        if fresh:
+            tell_admins(_loss_report(fresh, reason, jobs))
 
 
 def release_lost_node(name: str) -> None:
@@ -151,6 +203,14 @@ def release_lost_node(name: str) -> None:
 def gpus_of(node: str) -> list[int]:
     parts = (part for part in node_parts(Cluster.objects.current()) if part.node == node)
     return sorted(int(leaf) for part in parts if part.chain.sku.gpus for leaf in part.leaves)
+
+
+def _loss_report(nodes: Sequence[str], reason: str, job_ids: Collection[int]) -> Message:
+    keys = [job.key for job in Job.objects.for_listing().filter(pk__in=job_ids).order_by("pk")]
+    hit = f"The tasks of {plural(len(keys), 'job')} ended: {some_of(keys)}." if keys else "No job ran there."
+    subject = f"Node {nodes[0]} is lost" if len(nodes) == 1 else f"Nodes {some_of(nodes)} are lost"
+    body = f"{reason} {hit} A lost node returns by itself, once it is back and its old tasks are gone."
+    return Message(new_uid(), "node", subject, body, "/admin/attention/")
 
 
 def _terms(hold: NodeHold, now: datetime) -> Hashable:
@@ -168,6 +228,13 @@ def _system_hold(source: str, node: str, kind: HoldKind, reason: str, gpu: int |
 
 def _lift(holds: QuerySet[NodeHold]) -> None:
     holds.update(released_at=timezone.now(), released_by=SYSTEM_AUTHOR)
+
+
+def _checked_reason(text: str) -> str:
+    if not (reason := text.strip()) or len(reason) > MAX_REASON or not reason.isprintable():
+        message = f"Say why, on one line of at most {MAX_REASON} characters, so that users and admins know."
+        raise Refused(message, "reason")
+    return reason
 
 
 def _check_hardware(request: HoldRequest) -> None:
@@ -196,28 +263,9 @@ def _check_times(request: HoldRequest, now: datetime) -> None:
         raise Refused("Only maintenance can be booked for later.", "starts_at")
     if request.empty_by and request.kind not in (HoldKind.DRAIN, HoldKind.FAULT):
         raise Refused("Only a drain or a fault takes a deadline for the tasks that are there.", "empty_by")
-    if request.ends_at and request.ends_at <= max(now, request.starts_at or now, request.empty_by or now):
+    _check_end(request.ends_at, request.starts_at, request.empty_by)
+
+
+def _check_end(ends_at: datetime | None, *earlier: datetime | None) -> None:
+    if ends_at and ends_at <= max(filter(None, (timezone.now(), *earlier))):
         raise Refused("The end must be in the future, and after the start and any deadline.", "ends_at")
-
-
-def _warn_jobs(holds: Iterable[NodeHold]) -> None:
-    deadlines: dict[str, list[Hold]] = {}
-    for row in holds:
-        if row.empty_by and row.empty_by > timezone.now():
-            deadlines.setdefault(row.node, []).append(row.hold)
-    live = TaskAttempt.objects.filter(node__in=deadlines, phase__in=OCCUPYING_PHASES)
-    in_the_way = {
-        job_id: hold
-        for job_id, node, held in live.values_list("job", "node", "claims")
-        for hold in deadlines[node]
-        if hold.touches(claims.claimed(held, claims.GPU))
-    }
-    jobs, happenings = lock_jobs(in_the_way), []
-    for job_id, hold in in_the_way.items():
-        message = (
-            f"{hold.author} needs {hold.place} empty by {clock_time(hold.empty_by)}: {hold.reason}. "
-            "If the job still runs then, it is preempted and retried for free."
-        )
-        happenings.append(Happening(jobs[job_id], "NodeNeeded", message, is_warning=True))
-    record(happenings, timezone.now())
-    mark_changed(list(jobs))

@@ -50,10 +50,10 @@ class MachineSync:
     def _judge(self, present: Mapping[str, Machine], busy: set[str]) -> None:
         lost, limit = _lost_nodes(), format_duration(int(self._liveness.lost_after))
         known = set(Cluster.objects.current().hardware.node_names)
-        for name in (self._liveness.lost & known) - lost:
-            holds.lose_node(name, f"It was silent for {limit}.")
-        for name in (busy & known) - present.keys() - lost:
-            holds.lose_node(name, "It was removed from Kubernetes.")
+        if silent := (self._liveness.lost & known) - lost:
+            holds.lose_nodes(silent, f"It was silent for {limit}.")
+        if removed := (busy & known) - present.keys() - lost:
+            holds.lose_nodes(removed, "It was removed from Kubernetes.")
         for name in recovered(lost, present, known):
             holds.release_lost_node(name)
 

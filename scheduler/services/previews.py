@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Literal
+from typing import Any, Literal
+
+from django.db.models import QuerySet
 
 from scheduler.core import sequencing
 from scheduler.core.amounts import exact_gpus, plural
@@ -12,13 +14,14 @@ from scheduler.core.cycle import Move, plan_cycle
 from scheduler.core.effects import Outcome, effects_of
 from scheduler.core.evictions import Rule
 from scheduler.core.hardware import Quota
+from scheduler.core.holds import Hold
 from scheduler.core.phrases import some_of
 from scheduler.core.reasons import Reason
 from scheduler.core.setup import Setup
 from scheduler.core.spec import JobSpec
 from scheduler.core.waits import reason_key
 from scheduler.core.work import TRIAL_ID, Gang, queued_gangs
-from scheduler.models import Job, User, VirtualCluster
+from scheduler.models import Job, NodeHold, User, VirtualCluster
 from scheduler.services import dependencies, holds, jobs, setup
 from scheduler.services.mirror import current_cluster
 from scheduler.services.outlook import Outlook, outlook_in
@@ -122,6 +125,21 @@ def preview_hold(author: User, request: holds.HoldRequest) -> Impact:
     return impact_of(
         replace(current, holds=(*current.holds, *(d.hold for d in holds.drafts(author, request))))
     )
+
+
+def preview_amendment(chosen: QuerySet[NodeHold], changes: Mapping[str, Any]) -> Impact:
+    current, pairs = setup.current_setup(), holds.amended(chosen, changes)
+    replaced = {old.hold for old, _ in pairs}
+    kept = (hold for hold in current.holds if hold not in replaced)
+    changed = (piece for old, new in pairs for piece in _pieces(old.hold, new.hold))
+    return impact_of(replace(current, holds=(*kept, *changed)))
+
+
+def _pieces(old: Hold, new: Hold) -> list[Hold]:
+    """An extension is tried as a hold of its own, so that the guarantees are checked for the added time."""
+    if old.starts_at <= new.starts_at < old.ends_at < new.ends_at:
+        return [replace(new, ends_at=old.ends_at), replace(new, starts_at=old.ends_at)]
+    return [new]
 
 
 def impact_of(changed: Setup) -> Impact:

@@ -8,7 +8,9 @@ from scheduler.models import Alert, Delivery, Notification
 from scheduler.services.alert_rules import ship_rules
 from scheduler.services.alerts import evaluate_rules
 from scheduler.services.expiry import expire_waiting_jobs
+from scheduler.services.hold_notices import tell_latecomers
 from scheduler.services.leases import enforce_leases
+from scheduler.services.node_checks import check_ending_maintenance
 from scheduler.services.readings import downsample
 from scheduler.services.reports import note_quotas
 
@@ -21,6 +23,8 @@ def watch() -> None:
     evaluate_rules()
     enforce_leases()
     expire_waiting_jobs()
+    tell_latecomers()
+    check_ending_maintenance()
 
 
 def forget_old() -> None:

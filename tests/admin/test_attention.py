@@ -97,7 +97,7 @@ def test_the_other_concerns_are_listed_bounded_and_as_text(world, as_admin, watc
     world.tick()
     assert as_admin.get(PAGE).context["waits"].count == 0
     accounts.update_user(world.bob, is_active=False)
-    holds.lose_node("t1", MARKUP)
+    holds.lose_nodes(["t1"], MARKUP)
     hook.status = 404
     webhooks.send_test(hook.webhook)
     wait(46 * 60)

@@ -1,3 +1,4 @@
+from portal.admin.concerns import broken_hardware
 from scheduler.core import exits
 from scheduler.core.states import State
 
@@ -36,6 +37,7 @@ def test_a_lost_nodes_gpus_return_only_once_its_old_task_is_gone(world, fleet):
     fleet.wait(10)
     assert (world.state(job), job.retries, job.accountable_retries) == (State.WAITING, 1, 0)
     assert old.uid in world.executor.kill_times
+    assert [outage.hold.source for outage in broken_hardware().rows] == ["lost"]
 
     fleet.restart()
     fleet.report("a", facts=BUSY)
@@ -45,6 +47,16 @@ def test_a_lost_nodes_gpus_return_only_once_its_old_task_is_gone(world, fleet):
     old.refresh_from_db()
     assert (old.exit_code, fleet.holds()) == (exits.NODE_LOST, [])
     assert not job.attempts.filter(exit_code=exits.SUCCEEDED)
+    alert = world.admin.notifications.get()
+    assert alert.subject == "Node a is lost" and "1 job ended: alice~long" in alert.body
+
+
+def test_nodes_that_are_lost_together_are_one_alert(world, fleet):
+    for ready in ("True", "Unknown"):
+        for name in "ab":
+            fleet.report(name, ready=ready)
+    fleet.wait(300)
+    assert world.admin.notifications.get().subject == "Nodes a, b are lost"
 
 
 def test_a_cordon_lets_work_finish_and_a_removed_node_keeps_its_place_in_quotas(world, fleet):
