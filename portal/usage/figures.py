@@ -22,7 +22,7 @@ def charts_of(report: Report, *, is_simulated: bool) -> list[Chart]:
     ]
     use = [
         Series("Really used", [bar.used for bar in bars], "ok"),
-        Series("Idle", [None if bar.used is None else bar.measured - bar.used for bar in bars], "idle"),
+        Series("Idle", [bar.idle for bar in bars], "idle"),
         Series("Not measured", [max(0, bar.held - bar.measured) for bar in bars], "faint"),
     ]
     waits = [Series("Median", [None if b.median_wait is None else b.median_wait / 60 for b in bars], "info")]

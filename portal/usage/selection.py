@@ -10,10 +10,10 @@ from django.utils import timezone
 from portal.forms import show_refusal
 from scheduler.models import QuotaSpan, User
 from scheduler.services.errors import Refused
-from scheduler.services.reports import Report
+from scheduler.services.reports import Report, Slice
 
 GROUPINGS = {"vc": "VC", "user": "User", "sku": "SKU", "day": "Day"}
-EVERYTHING = "all"  # a row for each day, VC, user and SKU; only as CSV
+EVERYTHING = "all"  # a row for each day, VC, user and SKU; not on the page
 _DEFAULT_DAYS = 30
 
 
@@ -56,6 +56,11 @@ class Selection(forms.Form):
         except Refused as error:
             show_refusal(self, error)
             return None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        grouping = self.cleaned_data["by"]
+        return Slice._fields if grouping == EVERYTHING else (grouping,)
 
     def presets(self) -> list[tuple[str, str, str, bool]]:
         """Each with its first and last day, and whether it is the chosen range."""

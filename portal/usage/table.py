@@ -1,23 +1,10 @@
-"""A report's rows, for the page and for CSV."""
+"""A report's rows, for the page, the API and CSV."""
 
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from scheduler.formats.table_cells import inert
 from scheduler.services.reports import Report, Totals
-
-_FIGURES = (
-    "owned_gpu_hours",
-    "allocated_gpu_hours",
-    "borrowed_gpu_hours",
-    "measured_gpu_hours",
-    "used_gpu_hours",
-    "lost_gpu_hours",
-    "starts",
-    "median_wait_seconds",
-    "longest_wait_seconds",
-    "readings",
-)
 
 
 def rows_by(report: Report, grouping: str) -> list[tuple[object, Totals]]:
@@ -26,22 +13,52 @@ def rows_by(report: Report, grouping: str) -> list[tuple[object, Totals]]:
     return rows[::-1] if grouping == "day" else sorted(rows, key=lambda row: -row[1].held)
 
 
-def csv_rows(report: Report, columns: Sequence[str], *, is_simulated: bool) -> Iterator[list[object]]:
-    """An empty cell is unknown, or does not apply."""
-    yield [*columns, *_FIGURES]
+def shortages(report: Report) -> list[tuple[str, Totals, float]]:
+    """The SKUs that jobs waited a GPU-hour or more for, each with how many GPUs were wanted on average."""
+    hours = (report.until - report.since).total_seconds() / 3600
+    found = [
+        (sku, each, each.unmet / hours)
+        for sku, each in report.by(attrgetter("sku")).items()
+        if each.unmet >= 1
+    ]
+    return sorted(found, key=lambda row: -row[1].unmet)
+
+
+def figures_of(totals: Totals, *, is_user: bool = False) -> dict[str, float | None]:
+    """None is unknown, or does not apply."""
+    return {
+        "owned_gpu_hours": None if is_user else totals.owned,
+        "allocated_gpu_hours": totals.allocated,
+        "borrowed_gpu_hours": totals.borrowed,
+        "measured_gpu_hours": totals.measured,
+        "used_gpu_hours": totals.used,
+        "idle_gpu_hours": totals.idle,
+        "lost_gpu_hours": totals.lost,
+        "unmet_gpu_hours": totals.unmet,
+        "starts": len(totals.waits),
+        "median_wait_seconds": totals.median_wait,
+        "longest_wait_seconds": totals.longest_wait,
+    }
+
+
+def records(
+    report: Report, columns: Sequence[str]
+) -> Iterator[tuple[dict[str, str], dict[str, float | None]]]:
+    """Each row's names and figures."""
     groups = report.by(lambda part: tuple(str(getattr(part, column)) for column in columns))
-    for names, totals in sorted(groups.items()):
-        if not any(names):
-            continue
-        is_user = "user" in columns and names[columns.index("user")]
-        owned = None if is_user else totals.owned
-        hours = owned, totals.allocated, totals.borrowed, totals.measured, totals.used, totals.lost
+    for key, totals in sorted(groups.items()):
+        if any(key):
+            names = dict(zip(columns, key, strict=True))
+            yield names, figures_of(totals, is_user=bool(names.get("user")))
+
+
+def csv_rows(report: Report, columns: Sequence[str], *, is_simulated: bool) -> Iterator[list[object]]:
+    yield [*columns, *figures_of(Totals()), "readings"]
+    for names, figures in records(report, columns):
         yield [
-            *map(inert, names),
-            *(_number(value, 3) for value in hours),
-            len(totals.waits),
-            *(_number(value, 0) for value in (totals.median_wait, totals.longest_wait)),
-            "" if not totals.measured else "simulated" if is_simulated else "real",
+            *map(inert, names.values()),
+            *(_number(value, 3 if name.endswith("hours") else 0) for name, value in figures.items()),
+            "" if not figures["measured_gpu_hours"] else "simulated" if is_simulated else "real",
         ]
 
 

@@ -9,9 +9,8 @@ from portal.forms import PAGE_SIZE
 from portal.pages.access import viewer
 from portal.usage.figures import charts_of
 from portal.usage.selection import EVERYTHING, GROUPINGS, Selection
-from portal.usage.table import csv_rows, rows_by
+from portal.usage.table import csv_rows, rows_by, shortages
 from scheduler.models import Monitor
-from scheduler.services.reports import Slice
 
 
 @require_safe
@@ -27,6 +26,7 @@ def usage(request: HttpRequest) -> HttpResponse:
         "report": report,
         "total": report.total(),
         "charts": charts_of(report, is_simulated=is_simulated),
+        "shortages": shortages(report),
         "grouping": grouping,
         "groupings": GROUPINGS.items(),
         "heading": GROUPINGS[grouping],
@@ -43,8 +43,6 @@ def usage_csv(request: HttpRequest) -> HttpResponse:
     if (report := form.report()) is None:
         problems = (f"{name}: {errors[0]}\n" for name, errors in form.errors.items())
         return HttpResponseBadRequest("".join(problems), content_type="text/plain; charset=utf-8")
-    grouping = form.cleaned_data["by"]
-    columns = Slice._fields if grouping == EVERYTHING else (grouping,)
-    rows = csv_rows(report, columns, is_simulated=Monitor.objects.current().is_simulated)
-    name = f"roost-usage-{grouping}-{report.days[0]}-to-{report.days[-1]}.csv"
+    rows = csv_rows(report, form.columns, is_simulated=Monitor.objects.current().is_simulated)
+    name = f"roost-usage-{form.cleaned_data['by']}-{report.days[0]}-to-{report.days[-1]}.csv"
     return csv_download(name, rows)

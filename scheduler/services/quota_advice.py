@@ -5,38 +5,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate
-from typing import NamedTuple
 
-from django.db.models import F, Value
-from django.db.models.functions import Coalesce
+from django.db.models import Q
 from django.utils import timezone
 
 from scheduler.core import claims
 from scheduler.core.amounts import plural
-from scheduler.core.hardware import Quota, Sku
+from scheduler.core.hardware import Quota
 from scheduler.core.quota_moves import largest_spare, neediest
 from scheduler.core.setup import Setup
-from scheduler.core.spec import PriorityClass, RoleSpec
-from scheduler.core.work import Need
-from scheduler.models import Job, QuotaSpan, TaskAttempt, VirtualCluster
+from scheduler.models import QuotaSpan, TaskAttempt, VirtualCluster
 from scheduler.services import setup
 from scheduler.services.errors import Refused
 from scheduler.services.reports import gpus_owned, stretches
+from scheduler.services.unmet_demand import Wait, gpu_waits
 
 PERIOD = timedelta(days=14)
 LEAST_HISTORY = timedelta(days=3)
 _LEAST_WAIT = timedelta(minutes=1)
 
 _Pool = tuple[str, str]  # a VC and a SKU
-
-
-class _Wait(NamedTuple):
-    start: datetime
-    end: datetime
-    gpus: float
-
-    def gpu_hours_since(self, since: datetime) -> float:
-        return self.gpus * max(0, (self.end - max(self.start, since)).total_seconds()) / 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +75,7 @@ def unused_quotas() -> list[Advice]:
     for giver, sku in givers:
         since = max(changed[giver, sku], now - PERIOD)
         waited = {
-            vc: sum(wait.gpu_hours_since(max(since, changed.get((vc, sku), since))) for wait in each)
+            vc: sum(_gpu_hours(wait, sku, max(since, changed.get((vc, sku), since))) for wait in each)
             for (vc, wanted), each in sorted(waits.items())
             if wanted == sku and vc != giver
         }
@@ -124,31 +112,14 @@ def _peak_gpus(vc: str, sku: str, since: datetime, now: datetime) -> int:
     return -(-peak // claims.WHOLE)
 
 
-def _gpus_on(role: RoleSpec, sku: Sku | None) -> float:
-    return Need.of(role).on(sku).charge.gpus if sku else role.gpus
-
-
-def _waits(current: Setup, since: datetime, now: datetime) -> dict[_Pool, list[_Wait]]:
-    """Of jobs that a quota would have served. One that accepts several SKUs counts for each of its VC's."""
-    attempts = (
-        TaskAttempt.objects.filter(job__gpu_count__gt=0)
-        .exclude(job__priority_class=PriorityClass.OPPO)
-        .exclude(job__is_deferred=True)
-        # A retry's backoff is no wait for hardware. A job that gave up has waited too.
-        .annotate(
-            start=Coalesce("not_before", "created_at"), end=Coalesce("placed_at", "ended_at", Value(now))
-        )
-        .filter(end__gt=since)
-        .filter(end__gt=F("start") + _LEAST_WAIT)
-    )
-    rows = list(attempts.values_list("job", "role", "sku", "start", "end"))
-    jobs = (
-        Job.objects.select_related("vc").only("spec_document", "vc__name").in_bulk({row[0] for row in rows})
-    )
+def _waits(current: Setup, since: datetime, now: datetime) -> dict[_Pool, list[Wait]]:
+    """One that accepts several SKUs counts for each."""
     waits = defaultdict(list)
-    for job_id, role_name, sku, start, end in rows:
-        vc, role = jobs[job_id].vc.name, jobs[job_id].spec.role(role_name)
-        named = sku or role.sku
-        for each in [named] if named else current.quotas.get(vc, Quota()).leaves_by_sku(current.hardware):
-            waits[vc, each].append(_Wait(start, end, _gpus_on(role, current.hardware.skus.get(each))))
+    for wait in gpu_waits(current, (since, now), _LEAST_WAIT, Q()):
+        for sku in wait.gpus:
+            waits[wait.vc, sku].append(wait)
     return waits
+
+
+def _gpu_hours(wait: Wait, sku: str, since: datetime) -> float:
+    return wait.gpus[sku] * max(0, (wait.end - max(wait.start, since)).total_seconds()) / 3600

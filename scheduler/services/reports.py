@@ -17,9 +17,11 @@ from scheduler.core.setup import Setup
 from scheduler.models import QuotaSpan, Reading, TaskAttempt
 from scheduler.services import setup
 from scheduler.services.errors import Refused
+from scheduler.services.unmet_demand import gpu_waits
 
 MOST_DAYS = 366
 _DAY = 86400
+_LEAST_WAIT = timedelta(seconds=1)  # placing a job that fits takes a moment too
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -40,6 +42,7 @@ class Totals:
     lost: float = 0  # the part of both that ended in a preemption
     measured: float = 0  # the part of both that has readings
     busy: float = 0
+    unmet: float = 0  # what waiting tasks asked for, for as long as they waited
     waits: list[float] = field(default_factory=list)  # seconds, for each gang that was placed
 
     @property
@@ -57,6 +60,10 @@ class Totals:
         return self.busy if self.measured or not self.held else None
 
     @property
+    def idle(self) -> float | None:
+        return None if self.used is None else self.measured - self.used
+
+    @property
     def median_wait(self) -> float | None:
         return median(self.waits) if self.waits else None
 
@@ -65,7 +72,7 @@ class Totals:
         return max(self.waits, default=None)
 
     def add(self, other: "Totals") -> None:
-        for name in ("owned", "allocated", "borrowed", "lost", "measured", "busy"):
+        for name in ("owned", "allocated", "borrowed", "lost", "measured", "busy", "unmet"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.waits += other.waits
 
@@ -87,6 +94,7 @@ class Report:
         self.slices: dict[Slice, Totals] = defaultdict(Totals)
         self._add_quotas(Q() if vcs is None else Q(vc__in=vcs))
         self._add_attempts(Q() if vcs is None else Q(job__vc__name__in=vcs))
+        self._add_unmet_demand(Q() if vcs is None else Q(job__vc__name__in=vcs))
         self._add_readings(Q() if vcs is None else Q(task__job__vc__name__in=vcs))
 
     def by(self, key: Callable[[Slice], Key]) -> dict[Key, Totals]:
@@ -141,6 +149,13 @@ class Report:
                     else:
                         totals.borrowed += gpus * hours
                     totals.lost += gpus * hours * (row.exit_code == exits.PREEMPTED)
+
+    def _add_unmet_demand(self, wanted: Q) -> None:
+        """A task that would take any of several SKUs is divided among them, so that the rows add up."""
+        for wait in gpu_waits(setup.current_setup(), (self.since, self.until), _LEAST_WAIT, wanted):
+            for day, hours in self._hours_by_day(wait.start.timestamp(), wait.end.timestamp()):
+                for sku, gpus in wait.gpus.items():
+                    self.slices[Slice(day, wait.vc, wait.user, sku)].unmet += gpus * hours / len(wait.gpus)
 
     def _add_readings(self, wanted: Q) -> None:
         period = Q(at__gte=int(self.since.timestamp()), at__lte=int(self.until.timestamp()))

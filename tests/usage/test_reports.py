@@ -58,6 +58,21 @@ def test_preempted_time_is_lost_and_the_winner_waited_for_the_exit(world, wait, 
     assert (users["admin"].waits, users["admin"].lost) == ([90], 0)
 
 
+def test_unmet_demand_is_split_at_midnight_and_counts_a_job_that_still_waits(world, wait, today):
+    first = world.run("first", gpus=8, vc="vision", sku="V100", user=world.carol)
+    world.run("second", gpus=8, vc="vision", sku="V100", user=world.carol)
+    world.run("third", gpus=2, instances=2, vc="vision", sku="V100", user=world.admin)
+    world.run("hopeful", gpus=8, instances=3, vc="vision", sku="V100", user=world.carol, priority="oppo")
+    wait(3 * HOUR)
+    world.end(first)
+    wait(HOUR)
+    report = Report(today, today + DAY)
+    assert Report(today, today).total().unmet == approx(2 * 12)
+    unmet = {user: totals.unmet for user, totals in report.by(lambda part: part.user).items() if user}
+    assert unmet == approx({"carol": 3 * 8, "admin": 4 * 4})
+    assert Report(today, today + DAY, ["default"]).total().unmet == 0
+
+
 def test_owned_follows_quota_changes_and_outlasts_the_vc(world, wait, today):
     setup.save_vc(VirtualCluster(name="guests"), Quota())
     wait(HOUR)
