@@ -43,7 +43,8 @@ def edit_vc(request: HttpRequest, pk: str | None = None) -> HttpResponse:
     vc = get_object_or_404(VirtualCluster, pk=pk) if pk else VirtualCluster()
     form = VcForm(posted(request), vc, Cluster.objects.current().hardware)
     if form.submit():
-        messages.success(request, f"VC {vc} is saved. Its quota applies from now on.")
+        next_steps = "" if pk else " Its borrowing limit is under Scheduling, beside its caps and leads."
+        messages.success(request, f"VC {vc} is saved. Its quota applies from now on.{next_steps}")
         return redirect("admin:vcs")
     return render(request, "admin/vc.html", {"form": form, "vc": vc if pk else None, "tab": "quota"})
 

@@ -43,7 +43,11 @@ def delete_pool(request: HttpRequest, pk: str) -> HttpResponse:
 
 
 def pool_settings(pool: ElasticPool) -> dict[str, object]:
-    owner = max(
-        VirtualCluster.objects.all(), key=lambda vc: vc.cells.get(pool.shape.node_type, 0), default=None
-    )
-    return {"minimum": pool.minimum, "maximum": pool.maximum, "vc": owner and owner.name}
+    owned = {
+        vc.name: cells for vc in VirtualCluster.objects.all() if (cells := vc.cells.get(pool.shape.node_type))
+    }
+    return {
+        "minimum": pool.minimum,
+        "maximum": pool.maximum,
+        "vc": max(owned, key=owned.__getitem__, default=""),
+    }

@@ -90,7 +90,7 @@ def _report(timed: TimedMove, problem: str) -> None:
     subject = f"{_cells(timed)} could not go back from VC {timed.taker} to VC {timed.giver}"
     body = (
         f"The move by {timed.author} ended at {clock_time(timed.ends_at.timestamp())}. {problem} "
-        "Roost tries again every minute, until it can or you settle it."
+        "Roost keeps trying, until it can or you settle it."
     )
     if problem != timed.problem:
         with transaction.atomic():

@@ -46,6 +46,12 @@ def test_a_pool_at_rest_is_no_outage(world, fleet, pool, as_admin):
     assert ("Standby" in page, "Not every guarantee" in page) == (True, False)
 
 
+def test_a_pool_that_no_vc_owns_offers_none_to_grow_for(fleet, as_admin):
+    as_admin.post("/admin/hardware/pools/new/", {**POOL, "minimum": 0, "maximum": 4, "vc": ""})
+    page = as_admin.get(f"/admin/hardware/pools/{ElasticPool.objects.get().pk}/")
+    assert page.context["form"]["vc"].value() == ""
+
+
 def test_waiting_for_quota_or_to_borrow_asks_for_nothing(world, fleet, pool):
     hardware.hand_over(TYPE, 3, giver="default", taker="vision")
     fleet.report("n1", MEMBER)
