@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 
 from portal.admin.hold_form import moment_field
 from portal.admin.review import ReviewedForm
+from portal.fields import WholeNumberField
 from portal.forms import posted, refusals_reported
 from portal.pages.access import viewer
 from scheduler.core.amounts import plural
@@ -52,7 +53,7 @@ class MoveForm(ReviewedForm):
             ),
             taker=forms.ChoiceField(label="To", choices=vcs, help_text="It can use them at once."),
             path=forms.ChoiceField(label="Type of cell", choices=sizes, help_text="Cells move whole."),
-            cells=forms.IntegerField(min_value=1, initial=1, help_text="At most as many as it owns."),
+            cells=WholeNumberField(min_value=1, initial=1, help_text="At most as many as it owns."),
             ends_at=moment_field(
                 "Until", "The cells then go back by themselves. Leave it empty to move them for good."
             ),

@@ -4,7 +4,7 @@ from django import forms
 from django.http import QueryDict
 
 from portal.admin.rule_words import WORDINGS
-from portal.fields import setting_field
+from portal.fields import NumberField, WholeNumberField, setting_field
 from portal.forms import vcs_field
 from scheduler.models import AlertRule, JobAction, Webhook
 from scheduler.monitoring.conditions import Condition
@@ -49,7 +49,7 @@ class RuleForm(forms.Form):
         )
         fields: dict[str, forms.Field] = {"name": forms.CharField(max_length=100, help_text=name_help)}
         if wording.threshold_label:
-            number = forms.IntegerField if kind.is_about_nodes else forms.FloatField
+            number = WholeNumberField if kind.is_about_nodes else NumberField
             fields["threshold"] = number(
                 label=wording.threshold_label,
                 min_value=1 if kind.is_about_nodes else 0,

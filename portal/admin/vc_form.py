@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.http import QueryDict
 
 from portal.admin.review import ReviewedForm
-from portal.fields import setting_field
+from portal.fields import WholeNumberField, setting_field
 from scheduler.core.amounts import plural
 from scheduler.core.hardware import Chain, Hardware, Quota
 from scheduler.models import User, VirtualCluster
@@ -115,7 +115,7 @@ class VcForm(ReviewedForm):
     def _add_cell_fields(self, others: dict[str, Quota]) -> None:
         room = spare_cells(self.hardware, {**others, self.vc.name: Quota(pins=tuple(self.vc.pins))})
         for path, (chain, level) in self.hardware.paths.items():
-            self.fields[f"cells.{path}"] = forms.IntegerField(
+            self.fields[f"cells.{path}"] = WholeNumberField(
                 label=chain.types[level],
                 required=False,
                 min_value=0,

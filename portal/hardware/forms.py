@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 
 from portal.admin.review import ReviewedForm
+from portal.fields import WholeNumberField
 from scheduler.core.hardware import Sku
 from scheduler.formats.cell_types import MAX_LEAVES_PER_NODE
 from scheduler.models import ElasticPool, VirtualCluster
@@ -22,7 +23,7 @@ class VcField(forms.ChoiceField):
 
 
 class HandOverForm(ReviewedForm):
-    count = forms.IntegerField(label="Nodes", min_value=1, max_value=10**6, initial=1)
+    count = WholeNumberField(label="Nodes", min_value=1, max_value=10**6, initial=1)
     path = forms.ChoiceField(label="Of type")
     giver = VcField("Unassigned", label="From")
     taker = VcField("Unassigned", label="To")
@@ -51,10 +52,10 @@ class ReceiverForm(forms.Form):
 
 
 class PoolSizeForm(forms.Form):
-    minimum = forms.IntegerField(
+    minimum = WholeNumberField(
         min_value=0, max_value=MAX_POOL_NODES, initial=0, help_text="Nodes that are kept even while idle."
     )
-    maximum = forms.IntegerField(
+    maximum = WholeNumberField(
         min_value=1, max_value=MAX_POOL_NODES, help_text="Quotas count all of these, started or not."
     )
     vc = VcField("Unassigned", label="VC", help_text="Its quota grows and shrinks with the maximum.")
@@ -77,13 +78,13 @@ class PoolForm(PoolSizeForm):
         error_messages={"invalid": "Use only letters, digits, - and _."},
         help_text="The name by which jobs ask for these nodes, such as A100-CLOUD.",
     )
-    gpus = forms.IntegerField(
+    gpus = WholeNumberField(
         label="GPUs", min_value=0, max_value=MAX_LEAVES_PER_NODE, help_text="Of one node."
     )
-    cpus = forms.IntegerField(
+    cpus = WholeNumberField(
         label="CPUs", min_value=1, max_value=MAX_LEAVES_PER_NODE, help_text="Allocatable, less daemon sets."
     )
-    memory_gib = forms.IntegerField(
+    memory_gib = WholeNumberField(
         label="Memory, in GiB", min_value=1, max_value=10**5, help_text="Allocatable, less daemon sets."
     )
 
