@@ -209,7 +209,7 @@ CELERY_BEAT_SCHEDULE = {
     },
     "send": {"task": "scheduler.send", "schedule": 5.0, "options": {"expires": 120}},
     "tidy": {"task": "scheduler.tidy", "schedule": 3600.0, "options": {"expires": 3600}},
-    "moves": {"task": "scheduler.revert_moves", "schedule": 60.0, "options": {"expires": 60}},
+    "moves": {"task": "scheduler.revert_moves", "schedule": 5.0, "options": {"expires": 60}},
     "accounts": {"task": "scheduler.review_accounts", "schedule": 60.0, "options": {"expires": 60}},
 }
 

@@ -39,10 +39,10 @@ def test_unknown_use_is_not_zero_and_simulated_use_says_so(history, as_admin):
     assert "67% of held time was measured" in as_admin.get("/usage/").text
     Monitor.objects.update(source=SIMULATED)
     assert "Simulated" in as_admin.get("/usage/").text
-    columns = "user", "owned_gpu_hours", "allocated_gpu_hours", "used_gpu_hours", "readings"
+    columns = "user", "owned_gpu_hours", "allocated_gpu_hours", "used_gpu_hours", "idle_gpu_hours", "readings"
     assert [[row[name] for name in columns] for row in table(as_admin, "by=user")] == [
-        ["alice", "", "0.400", "0.100", "simulated"],
-        ["carol", "", "0.200", "", ""],
+        ["alice", "", "0.400", "0.100", "0.300", "simulated"],
+        ["carol", "", "0.200", "", "", ""],
     ]
 
 
@@ -51,6 +51,15 @@ def test_every_grouping_adds_up_to_the_same(history, as_admin):
         rows = table(as_admin, f"by={grouping}")
         assert sum(float(row["allocated_gpu_hours"]) for row in rows) == pytest.approx(0.6)
         assert as_admin.get(f"/usage/?by={grouping}").context["total"].allocated == pytest.approx(0.6)
+
+
+def test_a_sku_that_jobs_waited_for_makes_the_case_for_a_purchase(world, today, wait, as_admin):
+    for name in ("running", "queued"):
+        world.run(name, gpus=8, vc="vision", sku="V100", user=world.carol)
+    assert "Unmet demand" not in as_admin.get("/usage/").text
+    wait(2 * 3600)
+    text = as_admin.get(f"/usage/?first={today}&last={today}").text
+    assert "V100</strong>: jobs waited for 16.0 GPU-hours, or 0.7 GPUs around the clock." in text
 
 
 def test_names_stay_text(history, as_admin):
