@@ -10,6 +10,7 @@ from scheduler.core.amounts import plural
 from scheduler.core.cluster import Cluster
 from scheduler.core.cycle import Cycle
 from scheduler.core.evictions import Rule
+from scheduler.core.hardware import Sku
 from scheduler.core.spec import JobSpec, PriorityClass, RoleSpec
 from scheduler.core.work import TRIAL_ID, queued_gangs
 
@@ -20,6 +21,7 @@ _SPARE_SECONDS = 300  # for submitting it again
 class Alternative(NamedTuple):
     code: str
     message: str
+    sku: str = ""  # the one to take instead
 
 
 class Alternatives:
@@ -38,7 +40,7 @@ class Alternatives:
             for code, text, spec in self._variants()
             if self._starts(spec)
         )
-        return [*self._smaller(), *others]
+        return [*self._smaller(), *self._other_skus(), *others]
 
     def _smaller(self) -> Iterator[Alternative]:
         role = self._role
@@ -55,16 +57,24 @@ class Alternatives:
             message = f"{plural(tasks, 'task')}{self._of_role} instead of {role.instances} would start now."
             yield Alternative("FewerTasks", message)
 
+    def _other_skus(self) -> Iterator[Alternative]:
+        role, cluster = self._role, self._cluster
+        may_borrow = self._spec.borrow or self._spec.priority_class is PriorityClass.OPPO
+        for name, pool in sorted(cluster.idle_pools.items()) if role.sku else ():
+            if name == role.sku or (role.gpus and not pool.sku.gpus):
+                continue
+            moved, text = self._on(pool.sku)
+            if (may_borrow or name in cluster.sku_pools[self._vc]) and self._starts(moved):
+                yield Alternative("OtherSku", f"{text} would start now.", name)
+            elif not may_borrow and self._starts(replace(moved, borrow=True)):
+                yield Alternative("BorrowOtherSku", f"{text} would start now, on borrowed hardware.", name)
+
     def _variants(self) -> Iterator[tuple[str, str, JobSpec]]:
         spec, role, cluster = self._spec, self._role, self._cluster
         is_oppo = spec.priority_class is PriorityClass.OPPO
         leaner = replace(role, cpus=max(1, role.cpus // 2), memory_mib=max(1, role.memory_mib // 2))
         size = f"{plural(leaner.cpus, 'CPU')} and {leaner.memory_mib:,} MiB per task{self._of_role}"
         yield "LessCpuAndMemory", size, self._with(leaner)
-        for sku in sorted(cluster.idle_pools if is_oppo else cluster.sku_pools[self._vc]):
-            if role.sku not in (None, sku):
-                roles = tuple(replace(each, sku=sku) if each.sku == role.sku else each for each in spec.roles)
-                yield "OtherSku", f"SKU {sku} instead of {role.sku}", replace(spec, roles=roles)
         if any(each.constraints or each.spread for each in spec.roles):
             roles = tuple(replace(each, constraints=(), spread=None) for each in spec.roles)
             yield "NoConstraints", "Without its constraints and spreading it", replace(spec, roles=roles)
@@ -77,7 +87,7 @@ class Alternatives:
         if not (is_oppo or spec.borrow):
             yield (
                 "Borrow",
-                "With borrow: true, on hardware that may be taken back, it",
+                "If it may borrow idle hardware, which can be taken back, it",
                 replace(spec, borrow=True),
             )
         windows = (host.availability.window for host in cluster.holds)
@@ -91,9 +101,26 @@ class Alternatives:
             if 0 < seconds < (spec.max_runtime_seconds or seconds + 1):
                 yield (
                     "ShorterRuntime",
-                    f"With a maxRuntime of {text} it",
+                    f"With a time limit of {text} it",
                     replace(spec, max_runtime_seconds=seconds),
                 )
+
+    def _on(self, sku: Sku) -> tuple[JobSpec, str]:
+        """With no more CPUs and memory than come with that SKU's GPUs."""
+
+        def moved(role: RoleSpec) -> RoleSpec:
+            if not (role.gpus and sku.gpus):
+                return replace(role, sku=sku.name)
+            share = sku.times(-(-role.gpus // sku.gpus))
+            cpus, memory = min(role.cpus, share.cpu_milli // 1000), min(role.memory_mib, share.memory_mib)
+            return replace(role, sku=sku.name, cpus=cpus, memory_mib=memory)
+
+        old, new = self._role, moved(self._role)
+        text = f"SKU {sku.name} instead of {old.sku}"
+        if (new.cpus, new.memory_mib) != (old.cpus, old.memory_mib):
+            text += ", with its share of CPUs and memory,"
+        roles = tuple(moved(each) if each.sku == old.sku else each for each in self._spec.roles)
+        return replace(self._spec, roles=roles), text
 
     def _largest_below(self, limit: int, role_with: Callable[[int], RoleSpec]) -> int:
         """0 if none would start."""

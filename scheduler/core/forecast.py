@@ -18,7 +18,7 @@ from scheduler.core.work import Gang
 
 MAX_WORK = 40_000  # gangs looked at, over all steps
 _WORK_PER_STEP = 100
-_ASSUMPTION = "It supposes that jobs use their whole maxRuntime and that nothing new goes ahead."
+_ASSUMPTION = "It supposes that jobs use their whole time limit and that nothing new goes ahead."
 _NO_TIME = "It waits for hardware, quota or a higher cap, and no time is set for that."
 
 
@@ -93,6 +93,8 @@ def _run_forwards(cluster: Cluster, gang: Gang) -> Estimate:
 def _why_there_is_none(cluster: Cluster, gang: Gang) -> str:
     alone = Terms(allowance=Allowance(cluster.setup.policy(gang.vc).caps_of(gang.user)))
     if not Ahead(cluster).could_fit(gang, alone):
+        if gang.may_borrow:
+            return "It needs borrowed hardware, and Roost cannot know when that comes free."
         return f"It would not fit even its empty VC. {_NO_TIME}"
     bins = (bin for pool in own_pools(cluster, gang) for bins in pool.bound.values() for bin in bins.values())
     labels = {tenant.label for bin in bins for tenant, _ in bin.ledger.tenants.values()}
@@ -100,5 +102,5 @@ def _why_there_is_none(cluster: Cluster, gang: Gang) -> str:
         own = (each for each in cluster.gangs.values() if (each.vc, each.user) == (gang.vc, gang.user))
         labels |= {each.label for each in own if not (each.is_queued or each.max_runtime)}
     if labels := labels - {gang.label}:
-        return f"It depends on jobs that have no maxRuntime: {some_of(sorted(labels))}."
+        return f"It depends on jobs that have no time limit: {some_of(sorted(labels))}."
     return _NO_TIME

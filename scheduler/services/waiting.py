@@ -63,7 +63,9 @@ def _queued_reasons(jobs: Sequence[Job]) -> dict[int, Reasons]:
         elif phase == Phase.HELD:
             reasons = exits[job_id]
         elif until and until > now:
-            reasons = _one("RetryBackoff", f"After repeated failures it is retried at {until:%H:%M:%S} UTC.")
+            reasons = _one(
+                "RetryBackoff", f"After that failure it pauses, and is retried at {until:%H:%M:%S} UTC."
+            )
         else:
             keys = ((vc_ids[job_id], shape, case) for case in cases_of(user, max_runtime))
             reasons = next(filter(None, map(by_key.get, keys)), _NOT_LOOKED_AT)

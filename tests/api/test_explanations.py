@@ -79,7 +79,7 @@ def test_a_dry_run_stores_nothing_and_a_real_submission_gets_the_same_decision(w
     assert by_code(waits["wouldStartSooner"])["FewerGpus"].startswith("4 GPUs")
     assert waits["startEstimate"] == {
         "time": None,
-        "note": "It depends on jobs that have no maxRuntime: alice~full, alice~half.",
+        "note": "It depends on jobs that have no time limit: alice~full, alice~half.",
     }
     world.run("real", gpus=8)
     assert alice.get("/jobs/alice~real")["jobStatus"]["waitReasons"] == waits["waitReasons"]

@@ -34,7 +34,7 @@ def test_without_an_estimate_the_note_says_why():
     bench.submit("behind", need(1))
     bench.submit("lent", need(1), priority_class="oppo")
     bench.run("cordoned", need(1), vc="b")
-    assert estimate(bench, "behind") == (None, "It depends on jobs that have no maxRuntime: endless.")
+    assert estimate(bench, "behind") == (None, "It depends on jobs that have no time limit: endless.")
     assert "idle hardware" in estimate(bench, "lent").note
     assert "no time is set" in estimate(bench, "cordoned").note
 

@@ -115,7 +115,7 @@ def test_a_job_beyond_a_cap_or_the_borrowing_limit_by_itself_is_refused(world):
 
 def test_a_lost_node_frees_its_vcs_quota_but_not_its_hardware(world, wait):
     job = world.run("wide", gpus=8, instances=2)
-    holds.lose_node("v1", "silent for 5 minutes")
+    holds.lose_nodes(["v1"], "silent for 5 minutes")
     world.end(job, 143)
     wait(1)
     world.tick()
