@@ -13,7 +13,7 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from math import ceil, inf
 from multiprocessing import get_context
@@ -159,6 +159,16 @@ async def in_chromium(pages: Sequence[StandInPage]) -> AsyncIterator[None]:
         await browser.close()
 
 
+def cpu_by_part(webs: Sequence[psutil.Process]) -> dict[str, float]:
+    spent = {"web": 0.0, "PostgreSQL": 0.0, "writer, Redis, Chromium": 0.0, "pages": time.process_time()}
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            other = "PostgreSQL" if child.name() == "postgres" else "writer, Redis, Chromium"
+            spent["web" if child in webs else other] += cpu_seconds(child)
+    machine = psutil.cpu_times()
+    return spent | {"idle": machine.idle + machine.iowait}
+
+
 async def play(
     planned: list[list[Change]],
     stand_ins: list[StandInPage],
@@ -179,14 +189,14 @@ async def play(
         for changes in planned:
             for page in stand_ins:
                 page.traffic.clear()
-            started, spent, _ = time.time(), sum(map(cpu_seconds, webs)), psutil.cpu_percent()
+            started, before = time.time(), cpu_by_part(webs)
             began = await asyncio.to_thread(writer.apply, store, [changes])
-            seconds, spent = time.time() - started, sum(map(cpu_seconds, webs)) - spent
+            seconds, after = time.time() - started, cpu_by_part(webs)
+            cores = ", ".join(f"{part} {(after[part] - before[part]) / seconds:.2f}" for part in after)
             megabytes = max(web.memory_info().rss for web in webs) / 2**20
             load = (
-                f"{len(changes) / seconds:.0f} changes a second. "
-                f"The web processes used {spent / seconds:.2f} cores, and at most {megabytes:.0f} MB each. "
-                f"The machine was {psutil.cpu_percent():.0f}% busy.\n"
+                f"{len(changes) / seconds:.0f} changes a second; {megabytes:.0f} MB in a web process.\n"
+                f"Cores: {cores}\n"
                 f"{dict(sum((page.traffic for page in stand_ins), Counter[str]()))}"
             )
             rounds.append(Round(changes, began, load))

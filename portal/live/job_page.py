@@ -16,7 +16,7 @@ from django.middleware.csrf import CsrfViewMiddleware
 from django.template.loader import render_to_string
 
 from portal.live.jobs import HintSocket
-from portal.live.signs import Signs, signs_of
+from portal.live.signs import Signs, sign_of_tasks, signs_of
 from portal.live.turns import turns
 from portal.pages.access import visible_job
 from portal.pages.job_parts import Part, parts_context
@@ -25,11 +25,11 @@ from scheduler.models import User
 _BY_SIGN = {
     "access": set(Part),
     "state": {Part.STATE, Part.SUMMARY, Part.TASKS, Part.FIGURES, Part.EVENTS},
-    "revision": {Part.SUMMARY, Part.TASKS},
     "events": {Part.EVENTS},
     "tags": {Part.TAGS},
     "alerts": {Part.FIGURES},
 }
+_BY_TASKS = {Part.SUMMARY, Part.TASKS, Part.FIGURES}
 # GPU use, the time left and the server's health have no sign.
 _BY_CLOCK = {Part.FIGURES, Part.BANNERS}
 
@@ -37,7 +37,7 @@ _BY_CLOCK = {Part.FIGURES, Part.BANNERS}
 def outdated_parts(drawn: Signs | None, now: Signs) -> set[Part]:
     if drawn is None:
         return set(Part)
-    changed = (sign for sign in Signs._fields if getattr(drawn, sign) != getattr(now, sign))
+    changed = (sign for sign in _BY_SIGN if getattr(drawn, sign) != getattr(now, sign))
     return {part for sign in changed for part in _BY_SIGN[sign]}
 
 
@@ -47,6 +47,7 @@ class JobPageSocket(HintSocket):
     def __init__(self) -> None:
         super().__init__()
         self._drawn: Signs | None = None
+        self._drawn_tasks = 0
         self._asked: set[Part] = set()
         self._shows_waits = False
         self.changed.set()  # the page may have missed anything
@@ -82,6 +83,11 @@ class JobPageSocket(HintSocket):
         if self.job_id is None or (signs := signs_of([self.job_id]).get(self.job_id)) is None:
             raise Http404
         parts = outdated_parts(self._drawn, signs) | asked
+        if self._drawn is None or self._drawn.revision != signs.revision:
+            former, self._drawn_tasks = self._drawn_tasks, sign_of_tasks(self.job_id)
+            if former != self._drawn_tasks:
+                parts |= _BY_TASKS
+        self._drawn = signs
         if self._shows_waits:
             parts.add(Part.SUMMARY)  # reasons and estimates change with other jobs
         if not parts:
@@ -89,7 +95,7 @@ class JobPageSocket(HintSocket):
         request = self._request()
         job = visible_job(request, **self.scope["url_route"]["kwargs"])
         context = parts_context(request, job, parts)
-        self._drawn, self._shows_waits = signs, bool(context.get("wait_reasons"))
+        self._shows_waits = bool(context.get("wait_reasons"))
         return render_to_string("pages/job/parts.html", context, request)
 
     def _request(self) -> HttpRequest:

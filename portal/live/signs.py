@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Aggregate, F, OuterRef, QuerySet, Subquery, Sum
 
-from scheduler.models import Alert, Event, Job, JobTag
+from scheduler.models import Alert, Event, Job, JobTag, TaskAttempt
 from scheduler.models.prepared import prepared
 
 # All of a job that `JobQuerySet.visible_to` and its address depend on.
@@ -28,6 +28,19 @@ def signs_of(job_ids: Collection[int]) -> dict[int, Signs]:
         job_id: Signs(revision, events, tags, alerts, (*own[: len(_ACCESS)],), (*own[len(_ACCESS) :],))
         for job_id, revision, events, tags, alerts, *own in _rows(job_ids)
     }
+
+
+def sign_of_tasks(job_id: int) -> int:
+    """Tells whether a new revision changed any task. It reads too much to be asked of every job."""
+    return hash(repr(_open_tasks(job_id)))
+
+
+@prepared
+def _open_tasks(job_id: int) -> QuerySet[TaskAttempt, tuple[Any, ...]]:
+    tasks = TaskAttempt.objects.open().filter(job=job_id)
+    return tasks.values_list(
+        "pk", "phase", "not_before", "placed_at", "started_at", "address", "cell", "passed"
+    )
 
 
 @prepared

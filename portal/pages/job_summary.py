@@ -36,7 +36,7 @@ def summarise(job: Job) -> Summary:
             after = (
                 f" after {job.retries} {'retry' if job.retries == 1 else 'retries'}" if job.retries else ""
             )
-            return Summary(f"The job succeeded{after}.", "Its output is in the logs below.")
+            return Summary(f"The job succeeded{after}.", "Its log and output folder are below.")
         case State.STOPPED if job.exit_code == exits.STOPPED:
             request = job.events.filter(reason="StopRequested").first()
             return Summary(

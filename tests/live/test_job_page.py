@@ -78,7 +78,7 @@ def test_only_what_may_have_changed_is_sent(world, client):
     tags.add_tag(world.alice, job, "<b>v2</b>")
     assert page.catch_up() == {"tag-list"}
     ownership.nudge(world.admin, job, "Still needed?")
-    assert page.catch_up() == {"events", "summary", "connect", "attempts", "preemptions", "runs"}
+    assert page.catch_up() == {"events"}
 
 
 def test_nothing_is_drawn_once_the_right_is_lost(world, client):
