@@ -111,7 +111,8 @@ def access(request: HttpRequest) -> HttpResponse:
             access_requests.ask(user, **form.cleaned_data)
             messages.success(request, "Your request is sent. The answer will come as a notification.")
             return redirect("access")
-    context = {"form": form, "asked": asked, "others": [(vc, members.leads_of(vc)) for vc in others]}
+    leads = members.leads_by_vc()
+    context = {"form": form, "asked": asked, "others": [(vc, leads.get(vc.name, [])) for vc in others]}
     return render(request, "accounts/access.html", context)
 
 

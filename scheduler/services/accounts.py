@@ -4,7 +4,10 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
 from django.db import transaction
+from django.utils import timezone
 
 from scheduler.models import Group, User, VirtualCluster
 from scheduler.models.accounts import ADMIN_GROUP, DEFAULT_GROUP
@@ -53,7 +56,7 @@ def update_user(
     vcs: Collection[str] | None = None,
     extension: dict[str, Any] | None = None,
 ) -> None:
-    """None leaves a setting as it is. Deactivating a user revokes their tokens."""
+    """None leaves a setting as it is. Deactivating a user ends their sign-ins and tokens."""
     with keeping_an_admin():
         if email is not None:
             user.email = email
@@ -66,6 +69,8 @@ def update_user(
             if is_active != user.is_active:
                 user.is_active, user.ends_at = is_active, None
                 user.save(update_fields=["is_active", "ends_at"])
+                if is_active:
+                    _delete_sessions(user)
             if not is_active:
                 user.tokens.all().delete()
                 end_provider_sign_ins(user)
@@ -103,6 +108,13 @@ def leave_group(user: User, group: Group) -> None:
 def set_members(vc: VirtualCluster, members: Iterable[User], prod_users: Iterable[User]) -> None:
     Group.objects.get(name=vc.name).members.set(members)
     vc.prod_users.set(prod_users)
+
+
+def _delete_sessions(user: User) -> None:
+    """They count for nothing while their user is deactivated, and must not come back to life afterwards."""
+    unexpired = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
+    own = [each.pk for each in unexpired if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=own).delete()
 
 
 def _set_password(user: User, password: str) -> None:

@@ -7,6 +7,7 @@ from django.core import signing
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from scheduler.models import User
 from scheduler.services import accounts
@@ -18,8 +19,8 @@ _SALT = "roost.invitation"
 
 
 def invited() -> QuerySet[User]:
-    """Django marks the lack of a password with ! and random letters."""
-    return User.objects.filter(is_active=True, password__startswith="!", identity=None)
+    """Those who have never had a way in. Django marks the lack of a password with ! and random letters."""
+    return User.objects.filter(is_active=True, password__startswith="!", identity=None, last_login=None)
 
 
 def path_for(user: User) -> str:
@@ -49,13 +50,15 @@ def accept(key: str, password: str) -> User:
 
 
 def mail_all() -> int:
-    """Returns how many were sent. Nobody gets two in a day."""
-    key, sent = f"invitation {timezone.now().date()}", 0
+    """Returns how many were sent. Nobody gets two in a day, unless the first no longer works."""
+    sent = 0
     for user in invited().exclude(email=""):
+        key = f"invitation {timezone.now().date()} {_stamp(user)}"
         body = f"Your username is {user}. The link below works once, for {LIFETIME.days} days."
         sent += len(tell([user], Message(key, "access", "Your account on Roost", body, path_for(user))))
     return sent
 
 
 def _stamp(user: User) -> str:
-    return user.get_session_auth_hash()[:16]
+    """With the address, so that correcting it voids a link that went to a stranger."""
+    return salted_hmac(_SALT, f"{user.password} {user.email}", algorithm="sha256").hexdigest()[:16]

@@ -1,10 +1,11 @@
 """A VC's members, as its leads and the admins manage them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 
 from django.db import transaction
-from django.db.models import Prefetch, QuerySet
+from django.db.models import F, Prefetch, QuerySet
 from django.utils import timezone
 
 from scheduler.models import Group, User, VirtualCluster
@@ -42,6 +43,15 @@ def members_of(vc: VirtualCluster) -> list[Member]:
 
 def leads_of(vc: VirtualCluster) -> QuerySet[User]:
     return User.objects.filter(is_active=True, led_groups__name=vc.name, groups__name=vc.name)
+
+
+def leads_by_vc() -> dict[str, list[str]]:
+    """Usernames, by the VC's name."""
+    leads = Group.leads.through.objects.filter(user__is_active=True, user__groups=F("group"))
+    found = defaultdict(list)
+    for vc, username in leads.values_list("group__name", "user__username").order_by("user__username"):
+        found[vc].append(username)
+    return found
 
 
 def may_manage(user: User, vc: VirtualCluster) -> bool:

@@ -125,7 +125,7 @@ def _invited_as(person: Person) -> User | None:
     email = person.verified_email
     if not (email and email.isascii() and email.isprintable()):  # other letters can fold to ASCII ones
         return None
-    matches = list(invitations.invited().filter(email__iexact=email, last_login=None))
+    matches = list(invitations.invited().filter(email__iexact=email))
     return matches[0] if len(matches) == 1 else None
 
 

@@ -77,12 +77,15 @@ def follow_provider(user: User, groups: Collection[Group], ends_at: datetime) ->
 
 def end_due() -> None:
     now = timezone.now()
+    due = Q(ends_at__lte=now)
     for user in User.objects.filter(terms__ends_at__lte=now).distinct():
         with transaction.atomic():
             lock(user)
-            if user.terms.filter(ends_at__lte=now, is_from_provider=True).exists():
+            unvouched = set(user.terms.filter(due, is_from_provider=True).values_list("group", flat=True))
+            if unvouched:
                 accounts.end_provider_sign_ins(user)
-            if left := _end_terms(user, Q(ends_at__lte=now)):
+            if left := _end_terms(user, due):
+                user.groups.remove(*(group for group in left if group.pk not in unvouched))
                 # Past the signal, so that a lead who signs in again after a holiday is a lead again.
                 User.groups.through.objects.filter(user=user, group__in=left).delete()
                 log_action("Roost", "user-groups", f"The time of {user} in {_listed(left)} has ended.")

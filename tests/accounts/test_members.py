@@ -101,3 +101,23 @@ def test_without_a_lead_the_admins_are_asked_once(world, api):
     assert seen == [1, 1, 0]
     accounts.update_user(world.alice, vcs=["vision"])
     assert caller.get("/access-requests") == []
+
+
+def test_a_lead_whose_last_day_has_passed_comes_back_as_a_plain_member(world, vision, lead, wait):
+    members.put_member(world.admin, vision, lead, timezone.now().date())
+    members.put_member(world.admin, vision, world.bob, is_lead=True)
+    wait(timedelta(days=1).total_seconds())
+    terms.end_due()
+    members.put_member(world.bob, vision, lead)
+    assert list(members.leads_of(vision)) == [world.bob]
+
+
+def test_whoever_asks_for_access_sees_who_will_answer(world, lead, browser):
+    assertContains(browser(world.alice).get("/access/"), "<span>carol</span>")
+
+
+def test_reactivating_a_user_revives_no_session(world, browser):
+    hers, his = browser(world.alice), browser(world.bob)
+    accounts.update_user(world.alice, is_active=False)
+    accounts.update_user(world.alice, is_active=True)
+    assert [client.get("/profile/").status_code for client in (hers, his)] == [302, 200]

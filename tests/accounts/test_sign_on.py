@@ -103,6 +103,12 @@ def test_an_account_is_connected_with_its_password(world, provider, arrive, brow
     assert (groups_of("alice"), Identity.objects.count()) == (["default"], 0)
 
 
+def test_whoever_is_disconnected_is_not_invited_to_choose_a_password(world, arrive, api):
+    arrive("dana", email="dana@example.org", email_verified=True)
+    api(world.admin).do("DELETE", "/users/dana/identity")
+    assert api(world.admin).get("/invitations") == []
+
+
 def test_the_provider_withdraws_only_what_it_gave_and_needs_no_sign_in_for_it(world, provider, arrive, api):
     dana = get_user(arrive("dana", groups=["lab", "ops"])[0])
     caller = api(dana, application=True)
