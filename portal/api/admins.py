@@ -7,8 +7,8 @@ from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.status import is_success
 
-from portal.api.base import ApiView, Json
-from portal.api.describing import Description, Media, description_of
+from portal.api.base import STRAY_OPTION, ApiView, Json
+from portal.api.describing import Media
 from portal.api.errors import ApiError, invalid
 from portal.api.inputs import Input, read_body
 from scheduler.services import audit
@@ -26,7 +26,8 @@ class AdminView(ApiView):
         with audit.watching() as recorded:
             response = super().dispatch(request, *args, **kwargs)
         if request.method not in SAFE_METHODS and is_success(response.status_code) and not recorded:
-            is_file = self._description is not None and isinstance(self._description.body, Media)
+            description = self.route_description
+            is_file = description is not None and isinstance(description.body, Media)
             given = request.GET.dict() | ({} if is_file else _body_values(self.request))
             if not _is_true(given.get(DRY_RUN)):
                 audit.log_action(self.user.username, "api", f"{request.method} {request.path}", given)
@@ -40,19 +41,13 @@ class AdminView(ApiView):
         if not is_read:
             self._check_change(request)
 
-    @property
-    def _description(self) -> Description | None:
-        return description_of(getattr(self, str(self.request.method).lower(), self.options))
-
     def _check_change(self, request: Request) -> None:
         """An option that the route would overlook is refused: a stray dryRun must not make a real change."""
         if self.needs_login_token:
             self.require_login_token()
-        description = self._description
-        options = description.query().fields if description and description.query else {}
-        if stray := request.query_params.keys() - options.keys():
-            raise invalid(min(stray)[:100], "This route takes no such option in its address.")
-        if description and description.body is None:
+        if stray := request.query_params.keys() - self.query_keys:
+            raise invalid(min(stray)[:100], STRAY_OPTION)
+        if (description := self.route_description) and description.body is None:
             read_body(request, Input)
 
 

@@ -33,11 +33,7 @@ class Alerts(ApiView):
         ],
     )
     def get(self, request: Request) -> Response:
-        firing = (
-            Alert.objects.firing()
-            .select_related("rule", "job__owner", "job__vc")
-            .defer("job__config", "job__spec_document")
-        )
+        firing = Alert.objects.firing().with_jobs().select_related("rule")
         if not self.user.is_admin:
             firing = firing.filter(job__owner=self.user, rule__is_armed=True)
         return Response(

@@ -16,20 +16,23 @@ themselves, and served under /api/v2 and its aliases. Each handler has a `descri
 `describing.py` has the shapes, `inputs.py` the readers, and `errors.py` the codes.
 """
 
+import re
 from collections.abc import Iterable
 from typing import Any, cast
 
 from django.http import HttpRequest, HttpResponseBase
 from rest_framework.negotiation import BaseContentNegotiation
-from rest_framework.permissions import IsAuthenticated
+from rest_framework.permissions import SAFE_METHODS, IsAuthenticated
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from portal.api.authentication import TokenAuthentication
+from portal.api.describing import Description, description_of
 from portal.api.errors import ApiError, error_response, invalid
 from scheduler.models import Token, User
+from scheduler.services.ownership import heir_of
 
 Json = dict[str, Any]
 Routes = dict[str, type["ApiView"]]
@@ -37,6 +40,7 @@ Routes = dict[str, type["ApiView"]]
 JOB = "/jobs/{job}"
 TASK = JOB + "/attempts/{attempt}/taskRoles/{role}/taskIndex/{index}/attempts"
 VC = "/virtual-clusters/{vc}"
+STRAY_OPTION = "This route takes no such option in its address."
 
 _HEADERS = {
     "Access-Control-Allow-Origin": "*",  # safe, because cookies count for nothing here
@@ -97,12 +101,40 @@ class ApiView(APIView):
         for name, value in kwargs.items():
             if "\0" in value:
                 raise invalid(name, "Null characters are not allowed.")
+        # Unknown options pass, as in OpenPAI, but whoever sends this one expects that nothing will happen.
+        for name in request.query_params if request.method not in SAFE_METHODS else ():
+            if re.fullmatch("dry[-_]?run", name, re.IGNORECASE) and name not in self.query_keys:
+                raise invalid(name, STRAY_OPTION)
 
     def options(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Response:
         return Response(status=204, headers=_PREFLIGHT_HEADERS)
 
     def handle_exception(self, exc: Exception) -> Response:
-        return error_response(exc)
+        if not (isinstance(exc, ApiError) and exc.code == "NoJobError" and "job" in self.kwargs):
+            return error_response(exc)
+        try:
+            return self._follow_transfer(exc)
+        except Exception as error:
+            return error_response(error)
+
+    @property
+    def route_description(self) -> Description | None:
+        return description_of(getattr(self, str(self.request.method).lower(), self.options))
+
+    @property
+    def query_keys(self) -> set[str]:
+        description = self.route_description
+        return set(description.query().fields) if description and description.query else set()
+
+    def _follow_transfer(self, missing: ApiError) -> Response:
+        """A read gets the job under its new owner. A change does not, as it was meant for the old one's."""
+        username, _, name = self.kwargs["job"].partition("~")
+        if not (heir := heir_of(self.user, username, name)):
+            raise missing
+        if self.request.method not in SAFE_METHODS:
+            raise ApiError(missing.code, f"Job {username}~{name} was transferred, and is now {heir}~{name}.")
+        reply: Response = self.get(self.request, **self.kwargs | {"job": f"{heir}~{name}"})  # type: ignore[attr-defined]
+        return reply
 
 
 class NoRoute(ApiView):

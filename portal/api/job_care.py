@@ -5,14 +5,13 @@ from rest_framework.response import Response
 
 from portal.api.base import JOB, ApiView, Routes
 from portal.api.describing import describe
-from portal.api.errors import ApiError, invalid
+from portal.api.errors import ApiError, invalid, refusals
 from portal.api.inputs import Input, Text, read_body
 from portal.api.lookups import find_job, find_target
 from portal.api.task_shapes import millis
 from portal.job_keeping.api import DONE, said
 from scheduler.formats.durations import parse_duration
 from scheduler.services import leases, tags
-from scheduler.services.errors import Forbidden, Refused
 
 
 class _Tag(Input):
@@ -23,12 +22,8 @@ class JobTag(ApiView):
     @describe("Tag a job, or every job of an array", body=_Tag, reply=DONE, errors=["NoJobError"])
     def put(self, request: Request, job: str) -> Response:
         found, name = find_target(self.user, job), read_body(request, _Tag)["value"]
-        try:
+        with refusals({"name": "value"}):
             tags.add_tag(self.user, found, name)
-        except Forbidden:
-            raise
-        except Refused as error:
-            raise invalid("value", str(error)) from None
         return said(found, f"has the tag {name}")
 
     @describe("Remove a tag", body=_Tag, reply=DONE, errors=["NoJobError", "NoTagError"])

@@ -10,7 +10,7 @@ from django.urls import reverse
 from portal.arrays.views import array_page
 from portal.pages.access import viewer
 from portal.pages.job_detail import job_detail
-from scheduler.models import Job
+from scheduler.services.ownership import heir_of
 
 View = Callable[..., HttpResponseBase]
 
@@ -30,19 +30,11 @@ def following_transfers(view: View) -> View:
         try:
             return view(request, username=username, name=name, **parts)
         except Http404:
-            heir = _heir(request, username, name) if request.method in ("GET", "HEAD") else None
+            is_read = request.method in ("GET", "HEAD")
+            heir = heir_of(viewer(request), username, name) if is_read else None
             if heir is None or request.resolver_match is None:
                 raise
             parts |= {"username": heir, "name": name}
             return redirect(reverse(request.resolver_match.view_name, kwargs=parts, query=request.GET))
 
     return followed
-
-
-def _heir(request: HttpRequest, username: str, name: str) -> str | None:
-    visible = Job.objects.visible_to(viewer(request))
-    if visible.filter(owner__username=username, name=name).exists():
-        return None  # something else at that address is missing
-    moved = visible.filter(former_owners__username=username).exclude(owner__username=username)
-    job = moved.filter(name=name).last() or moved.filter(array__name=name).last()
-    return job.owner.username if job else None

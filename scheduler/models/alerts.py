@@ -104,6 +104,10 @@ class AlertQuerySet(models.QuerySet["Alert"]):
     def firing(self) -> "AlertQuerySet":
         return self.filter(resolved_at=None, fired_at__isnull=False)
 
+    def with_jobs(self) -> "AlertQuerySet":
+        related = self.select_related("job__owner", "job__vc")
+        return related.defer("job__config", "job__spec_document", "job__sealed_secrets")
+
 
 class Alert(models.Model):
     """One rule's finding about one job, node or GPU, from when it was first seen until it is resolved."""

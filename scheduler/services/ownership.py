@@ -48,6 +48,15 @@ def transfer(admin: User, job: Job, heir: User) -> Job:
     return job
 
 
+def heir_of(viewer: User, username: str, name: str) -> str | None:
+    """Who now owns the job or array that was at this address, unless the viewer sees another there."""
+    if targets.find_target(viewer, f"{username}~{name}"):
+        return None
+    moved = Job.objects.visible_to(viewer).filter(former_owners__username=username)
+    heirs = moved.exclude(owner__username=username).values_list("owner__username", flat=True)
+    return heirs.filter(name=name).last() or heirs.filter(array__name=name).last()
+
+
 def nudge(admin: User, job: Job, text: str) -> None:
     """A note from an admin, which the owner gets by mail and finds among the job's events."""
     text = text.strip()

@@ -10,7 +10,7 @@ from django.db import transaction
 from scheduler.core.hardware import Hardware, Quota, find_shortfalls
 from scheduler.core.setup import Setup
 from scheduler.formats.cluster import dump_hardware
-from scheduler.models import Cluster, Group, Node, NodeHold, VirtualCluster
+from scheduler.models import AlertRule, Cluster, Group, Node, NodeHold, VirtualCluster
 from scheduler.models.accounts import ADMIN_GROUP
 from scheduler.models.attempts import new_uid
 from scheduler.models.policy import POLICY_FIELDS
@@ -89,6 +89,9 @@ def delete_vc(vc: VirtualCluster) -> None:
     with changing():
         if vc.jobs.exists():
             raise Refused(f"VC {vc} has jobs, whose history would be lost. Set its quota to zero instead.")
+        for rule in AlertRule.objects.filter(vcs=vc):
+            if rule.vcs.count() == 1:  # with none it would cover all
+                raise Refused(f"The alert rule {rule} covers only VC {vc}. Change or delete that first.")
         Group.objects.filter(name=vc.name, is_admin=False).delete()
         vc.delete()
 

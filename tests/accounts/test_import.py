@@ -128,3 +128,24 @@ def test_importing_again_moves_or_lifts_the_end_in_a_few_queries(
         with django_assert_max_num_queries(20):
             user_import.carry_out(world.admin, user_import.plan(text, "vision", last_day))
         assert [member.last_day for member in members.members_of(vision)] == [None] + [last_day] * 50
+
+
+def test_correcting_an_address_voids_the_link_that_went_to_the_wrong_one(world, settings, browser):
+    settings.SMTP = {"host": "127.0.0.1", "port": 1}
+    pupil = accounts.create_user("pupil", None, email="pupli@example.org")
+    invitations.mail_all()
+    accounts.update_user(pupil, email="pupil@example.org")
+    invitations.mail_all()
+    assert {
+        each.address: browser().get(each.content["path"]).status_code for each in Delivery.objects.all()
+    } == {
+        "pupli@example.org": 403,
+        "pupil@example.org": 200,
+    }
+
+
+def test_an_option_that_the_import_does_not_know_imports_nobody(world, api):
+    for option in ("dry_run=true", "last_day=2040-01-01"):
+        reply = api(world.admin).send("POST", f"/user-imports?{option}", CLEAN, "text/csv")
+        assert reply.json()["message"].startswith(f"{option.partition('=')[0]}: This route takes no such")
+    assert not User.objects.filter(username="s1").exists()

@@ -7,12 +7,11 @@ from rest_framework.response import Response
 
 from portal.api.base import ApiView, Json, Routes
 from portal.api.describing import describe
-from portal.api.errors import ApiError
+from portal.api.errors import ApiError, refusals
 from portal.api.inputs import Input, Text, read_body
 from scheduler.formats.masking import MAX_SECRET_LENGTH
 from scheduler.formats.ssh_keys import MAX_KEY_LENGTH
 from scheduler.services import named_secrets, ssh_keys
-from scheduler.services.errors import Conflict
 
 _KEY = {"id": str, "title": str, "value": str, "fingerprint": str}
 
@@ -30,10 +29,8 @@ class SshKeys(ApiView):
     @describe("Add an SSH public key", body=_NewKey, status=201, reply=_KEY, errors=["ConflictSshKeyError"])
     def post(self, request: Request) -> Response:
         self.require_login_token()
-        try:
+        with refusals(conflict="ConflictSshKeyError"):
             return Response(_described(ssh_keys.add_key(self.user, **read_body(request, _NewKey))), 201)
-        except Conflict as error:
-            raise ApiError("ConflictSshKeyError", str(error)) from None
 
 
 class OneSshKey(ApiView):

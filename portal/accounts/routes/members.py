@@ -8,12 +8,11 @@ from rest_framework.response import Response
 
 from portal.api.base import VC, ApiView, Routes
 from portal.api.describing import describe
-from portal.api.errors import ApiError, invalid
+from portal.api.errors import ApiError, refusals
 from portal.api.inputs import Input, Text, read_body
 from portal.api.lookups import find_user, find_vc
 from scheduler.models import VirtualCluster
 from scheduler.services import access_requests, members
-from scheduler.services.errors import Conflict, Refused
 
 _LOOKUPS = ["NoVirtualClusterError", "NoUserError"]
 
@@ -59,10 +58,7 @@ class OneMember(_Managing):
         found, user, given = self.managed(vc), find_user(username), read_body(request, _Membership)
         is_member = members.group_of(found).members.contains(user)
         if "lastDay" in given or not is_member:
-            try:
-                members.put_member(self.user, found, user, given.get("lastDay"), is_lead=given.get("lead"))
-            except Refused as error:
-                raise invalid("lastDay", str(error)) if error.field == "last_day" else error from None
+            members.put_member(self.user, found, user, given.get("lastDay"), is_lead=given.get("lead"))
         elif "lead" in given:
             members.set_lead(self.user, found, user, given["lead"])
         return Response({"message": f"{user} is a member of VC {vc}."})
@@ -102,10 +98,8 @@ class Asking(ApiView):
     )
     def post(self, request: Request, vc: str) -> Response:
         self.require_login_token()
-        try:
+        with refusals(conflict="ConflictRequestError"):
             access_requests.ask(self.user, find_vc(vc), **read_body(request, _Note))
-        except Conflict as error:
-            raise ApiError("ConflictRequestError", str(error)) from None
         return Response({"message": "Your request is sent."}, 201)
 
 

@@ -8,9 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from portal.accounts.sign_on import public_url
-from portal.api.base import ApiView, Routes
+from portal.api.admins import AdminView
+from portal.api.base import Routes
 from portal.api.describing import Media, describe
-from portal.api.errors import ApiError, invalid
+from portal.api.errors import ApiError
 from portal.api.inputs import Input, Text, read_query
 from scheduler.core.amounts import plural
 from scheduler.models import User
@@ -20,15 +21,15 @@ from scheduler.services.audit import log_action
 from scheduler.services.errors import Refused
 
 
-class _Onboarding(ApiView):
+class _Onboarding(AdminView):
     """An invitation is as good as a password, so even reading takes an admin who has signed in."""
+
+    needs_login_token = True
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         if request.method != "OPTIONS":
             self.require_login_token()
-            if not self.user.is_admin:
-                raise ApiError("ForbiddenUserError", "Only an admin can use this route.")
 
 
 class _ImportOptions(Input):
@@ -57,10 +58,7 @@ class UserImport(_Onboarding):
     )
     def post(self, request: Request) -> Response:
         given = read_query(request, _ImportOptions)
-        try:
-            plan = user_import.plan(request.body, given["vc"], given.get("lastDay"))
-        except Refused as error:
-            raise invalid("lastDay", str(error)) from None
+        plan = user_import.plan(request.body, given["vc"], given.get("lastDay"))
         if not given["dryRun"]:
             user_import.carry_out(self.user, plan)
         rows = [
