@@ -1,87 +1,211 @@
-"""What a full cluster costs while nothing changes, on PostgreSQL: the dispatcher, readings and chores.
+"""What a full cluster costs while nothing changes, on PostgreSQL: readings, chores and the pages about all.
 
-Run from the repository's root: .venv/bin/python -m benchmarks.upkeep [--nodes N]
+Run from the repository's root: .venv/bin/python -m benchmarks.upkeep [--nodes N] [--only WORD]
 """
 
 import argparse
 import time
-from collections.abc import Callable, Sequence
-from datetime import timedelta
-from statistics import fmean
-from typing import cast
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple, cast
+from unittest import mock
 
+import psutil
+from django.db import connection
+from django.test import Client
 from django.utils import timezone
 
-from benchmarks.large_cluster import one_gpu_jobs
+from benchmarks.large_cluster import USERS_PER_VC, one_gpu_jobs
 from benchmarks.stack import django_on_real_parts
 from benchmarks.stored_cycle import VCS, analyse, install, submit
 from scheduler.core.states import Phase, State
 from scheduler.executors.interface import Executor, Report
-from scheduler.monitoring.readings import GpuReading, Sweep, Watched
+from scheduler.monitoring.readings import GpuReading, Sweep, TaskReading, Watched
+
+_SWEEP_SECONDS, _MERGED_SECONDS, _HOUR = 15, 300, 3600
+_HISTORY_SECONDS = 4 * _HOUR  # the longest window of the shipped rules about GPU use
 
 
-class BusyMachines:
-    """Stands in for an executor and a reader, whose own work is not measured."""
+class Work(NamedTuple):
+    what: str
+    action: Callable[[], object]
+    warm_ups: int = 1
+    times: int = 1
+
+
+class Machines:
+    """Stands in for an executor and a reader, whose own work is not measured. Each tenth node idles."""
 
     source = "benchmark"
 
-    def __init__(self, reports: list[Report]) -> None:
-        self._reports = reports
+    def __init__(self, reports: Sequence[Report] = ()) -> None:
+        self._reports = list(reports)
 
     def observe(self) -> list[Report]:
         return self._reports
 
     def read(self, tasks: Sequence[Watched]) -> Sweep:
-        return Sweep([GpuReading(task.node, gpu, task.uid, 90, 9000) for task in tasks for gpu in task.gpus])
+        busy = GpuReading("", 0, None, 90, 9000, 16384, 250, 300, 60, 0, 0)
+        idle = replace(busy, utilisation=0, power_watts=50)
+        gpus = [
+            replace(idle if task.node.endswith("0") else busy, node=task.node, gpu=gpu, uid=task.uid)
+            for task in tasks
+            for gpu in task.gpus
+        ]
+        return Sweep(gpus, {task.uid: TaskReading(100, 4096) for task in tasks})
 
 
-def fill(nodes: int) -> BusyMachines:
-    """With one-GPU jobs that have run for a day."""
-    from scheduler.models import Job, JobChange, TaskAttempt
-    from scheduler.services.cycle import Scheduler
+def submit_jobs(nodes: int) -> None:
+    """One for each GPU, of 500 users."""
+    from scheduler.models import Group, User
+    from scheduler.services import accounts
 
     install(nodes, VCS)
-    submit(one_gpu_jobs(8 * nodes, VCS))
+    users = VCS * USERS_PER_VC
+    submit((f"user{n % users}", spec) for n, (_, spec) in enumerate(one_gpu_jobs(8 * nodes, VCS)))
+    accounts.create_user("admin", None, is_admin=True)
+    Group.objects.get(name="vc0").members.add(User.objects.get(username="user0"))
     analyse()
+
+
+def start_jobs() -> None:
+    """As if a day ago."""
+    from scheduler.models import Job, JobAttempt, JobChange, TaskAttempt
+    from scheduler.services.cycle import Scheduler
+
     scheduler, began = Scheduler(), timezone.now() - timedelta(days=1)
     while JobChange.objects.exists():
         scheduler.run_cycle()
-    assert TaskAttempt.objects.filter(phase=Phase.STARTING).update(phase=Phase.RUNNING, started_at=began)
-    Job.objects.update(state=State.RUNNING, started_at=began)
-    return BusyMachines(
-        [Report(uid, began.timestamp()) for uid in TaskAttempt.objects.values_list("uid", flat=True)]
-    )
+    placed = TaskAttempt.objects.filter(phase=Phase.STARTING)
+    running = placed.update(phase=Phase.RUNNING, placed_at=began, started_at=began)
+    JobAttempt.objects.update(started_at=began)
+    assert Job.objects.update(state=State.RUNNING, started_at=began) == running
 
 
-def measure(what: str, action: Callable[[], object], pause: float = 0, times: int = 3) -> None:
-    action()
+def write_history() -> None:
+    """One sweep, and copies of its GPUs' rows back in time, with one five-minute step due to be merged."""
+    from scheduler.models import Monitor, Reading
+    from scheduler.services import readings
+
+    readings.sweep(Machines())
+    last = cast(int, Monitor.objects.current().swept_at)
+    merged_until = (last - _HOUR) // _MERGED_SECONDS * _MERGED_SECONDS - _MERGED_SECONDS
+    merged = range(merged_until - _HISTORY_SECONDS + _HOUR, merged_until, _MERGED_SECONDS)
+    single = range(last - _SWEEP_SECONDS, merged_until - 1, -_SWEEP_SECONDS)[::-1]
+    new = {"id", "at", "step", "seconds", "measured_seconds"}
+    kept = ", ".join(field.column for field in Reading._meta.concrete_fields if field.name not in new)
+    with connection.schema_editor() as editor:
+        editor.execute("SET LOCAL session_replication_role = replica")  # checks no foreign key
+        editor.execute(
+            "CREATE TEMPORARY TABLE sweep AS SELECT * FROM scheduler_reading WHERE cpu_percent IS NULL"
+        )
+        for index in Reading._meta.indexes:
+            editor.remove_index(Reading, index)
+        for moments, step in ((merged, _MERGED_SECONDS), (single, 0)):
+            for at in moments:
+                editor.execute(
+                    f"INSERT INTO scheduler_reading (at, step, seconds, measured_seconds, {kept}) "
+                    f"SELECT %s, %s, %s, sign(measured_seconds) * %s, {kept} FROM sweep",
+                    [at, step, step or _SWEEP_SECONDS, step or _SWEEP_SECONDS],
+                )
+        for index in Reading._meta.indexes:
+            editor.add_index(Reading, index)
     analyse()
-    walls, cpus = [], []
-    for _ in range(times):
-        time.sleep(pause)
-        wall, cpu = time.perf_counter(), time.process_time()
-        action()
-        walls.append(time.perf_counter() - wall)
-        cpus.append(time.process_time() - cpu)
-    print(f"{fmean(walls):8.3f} s  {what}; {fmean(cpus):.3f} s of it in Python", flush=True)
+
+
+def chores(clock: mock.Mock) -> Iterator[Work]:
+    from scheduler import tasks
+    from scheduler.models import TaskAttempt
+    from scheduler.services import alerts, hardware, leases, readings, watch
+    from scheduler.services.execution import Dispatcher
+
+    running = TaskAttempt.objects.values_list("uid", "started_at")
+    machines = Machines([Report(uid, began and began.timestamp()) for uid, began in running])
+
+    def sweep() -> None:
+        clock.return_value += timedelta(seconds=_SWEEP_SECONDS)
+        readings.sweep(machines)
+
+    yield Work("a step of the dispatcher, every second", Dispatcher(cast(Executor, machines)).step)
+    yield Work("finding the busy nodes, every second on Kubernetes", hardware.busy_nodes)
+    yield Work("merging old readings, every 5 minutes", readings.downsample, warm_ups=0)
+    yield Work("finding that no reading is due to be merged", readings.downsample, warm_ups=0)
+    yield Work("a sweep of readings, every 15 seconds", sweep, warm_ups=0)
+    lap = len(running) // alerts.TASKS_FOR_EACH_TURN + 1  # the rules take turns
+    yield Work("a round of rules, leases and expiry, while the alerts open", watch.watch, 0, lap)
+    yield Work("a round of rules, leases and expiry, every 15 seconds", watch.watch, 0, lap)
+    yield Work("the leases alone", leases.enforce_leases, warm_ups=0)
+    yield Work("tidying, every hour", tasks.tidy, warm_ups=0)
+
+
+def pages() -> Iterator[Work]:
+    from scheduler.models import User
+    from scheduler.services.tokens import issue_token
+
+    for username, path in (
+        ("user0", "/"),
+        ("admin", "/"),
+        ("user0", "/cluster/"),
+        ("admin", "/admin/attention/"),
+        ("admin", "/metrics"),
+        ("admin", "/api/v2/virtual-clusters"),
+        ("user0", "/api/v2/cluster/activity"),
+        ("user0", "/api/v2/cluster/activity?vc=vc0"),
+        ("admin", "/api/v2/cluster/activity"),
+        ("user0", "/usage/"),
+        ("admin", "/usage/"),
+    ):
+        user = User.objects.get(username=username)
+        client = Client(headers={"Host": "localhost", "Authorization": f"Bearer {issue_token(user)}"})
+        client.force_login(user)
+        client.get("/cluster/warnings/")  # loads the templates and the hardware
+
+        def get(client: Client = client, path: str = path) -> None:
+            assert client.get(path).status_code == 200
+
+        yield Work(f"GET {path} as {username}", get, warm_ups=0)
+
+
+def measure_all(only: str = "") -> None:
+    """By CPU time, on a clock that stands at the last sweep."""
+    from scheduler.models import Monitor, Reading
+
+    with connection.cursor() as cursor:
+        cursor.execute("SET max_parallel_workers_per_gather = 0")  # so that one process has all the time
+        cursor.execute("SELECT pg_backend_pid()")
+        database = psutil.Process(cursor.fetchone()[0])
+    swept_at = datetime.fromtimestamp(cast(int, Monitor.objects.current().swept_at), UTC)
+    print(f"With about {Reading.objects.latest('pk').pk:,} readings\n  Python  PostgreSQL  queries")
+    with mock.patch.object(timezone, "now", mock.Mock(return_value=swept_at)) as clock:
+        for work in (*chores(clock), *pages()):
+            if any(word in work.what for word in only.split(",")):
+                _measure(work, database)
+
+
+def _measure(work: Work, database: psutil.Process) -> None:
+    counter = mock.Mock(side_effect=lambda execute, *arguments: execute(*arguments))
+    for _ in range(work.warm_ups):
+        work.action()
+    own, theirs = time.process_time(), sum(database.cpu_times()[:2])
+    with connection.execute_wrapper(counter):
+        for _ in range(work.times):
+            work.action()
+    spent = time.process_time() - own, sum(database.cpu_times()[:2]) - theirs, counter.call_count
+    own, theirs, queries = (each / work.times for each in spent)
+    print(f"{own:6.2f} s  {theirs:8.2f} s  {queries:7,.0f}  {work.what}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000, help="a multiple of 50")
-    nodes = parser.parse_args().nodes
+    parser.add_argument("--only", default="", help="the lines with one of these texts, separated by commas")
+    options = parser.parse_args()
     with django_on_real_parts():
-        from scheduler.services import alerts, hardware, readings, watch
-        from scheduler.services.execution import Dispatcher
-
-        machines = fill(nodes)
-        print(f"With {len(machines.observe()):,} running tasks")
-        measure("a step of the dispatcher", Dispatcher(cast(Executor, machines)).step)
-        measure("finding the busy nodes, every second on Kubernetes", hardware.busy_nodes)
-        measure("a sweep of readings, every 15 seconds", lambda: readings.sweep(machines), pause=1)
-        # The rules take turns, so this is the mean of a whole lap.
-        lap = 8 * nodes // alerts.TASKS_FOR_EACH_TURN + 1
-        measure("rules, leases and expiry, every 15 seconds", watch.watch, times=lap)
+        submit_jobs(options.nodes)
+        start_jobs()
+        write_history()
+        measure_all(options.only)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import Max, Q
+from django.db.models import Max, QuerySet
 
 from scheduler.core import exits
 from scheduler.core.holds import HoldKind
@@ -19,17 +19,21 @@ from scheduler.services.notifications import Message, call, job_path, stop_key, 
 from scheduler.services.series import Axis, mean_utilisation
 
 ATTENTION_PATH = "/admin/attention/"
+MOST_WARNINGS_AT_ONCE = 200  # their jobs are locked meanwhile; the rest follow in later rounds
 _CHART_POINTS = 40
 _MOST_IN_A_DIGEST = 50
 
 
 def act(rule: AlertRule, now: datetime) -> None:
-    firing = list(rule.alerts.firing().select_related("job__owner"))
-    is_active = rule.is_armed and rule.is_enabled
-    awake = [a for a in firing if is_active and not (rule.is_snoozed or a.is_snoozed or a.acted_at)]
-    wanted = [a for a in awake if not (rule.only_when_waiting and a.job and not someone_waits(a.job))]
+    is_active, firing = rule.is_armed and rule.is_enabled, rule.alerts.firing().with_jobs()
+    if not is_active:
+        firing = firing.exclude(warned_at=None)
+    wanted = [a for a in firing if is_active and not (rule.is_snoozed or a.is_snoozed or a.acted_at)]
+    if rule.only_when_waiting:
+        awaited = waited_for([alert.job for alert in wanted if alert.job])
+        wanted = [alert for alert in wanted if not alert.job or alert.job_id in awaited]
     due = [alert for alert in wanted if not alert.is_unknown]
-    fresh = [alert for alert in due if alert.warned_at is None]
+    fresh = [alert for alert in due if alert.warned_at is None][:MOST_WARNINGS_AT_ONCE]
     _cordon(rule, fresh, [alert for alert in firing if is_active and alert.warned_at])
     is_final = bool(rule.job_action)
     ending = [
@@ -170,6 +174,19 @@ def _end(rule: AlertRule, alert: Alert, job: Job, now: datetime) -> None:
 
 
 def someone_waits(job: Job) -> bool:
-    could_use_it = Q(job__vc=job.vc_id) | Q(job__priority_class=PriorityClass.OPPO)
-    waiting = TaskAttempt.objects.filter(could_use_it, phase=Phase.QUEUED, job__gpu_count__gt=0)
-    return waiting.exclude(job=job).exists()
+    return bool(waited_for([job]))
+
+
+def waited_for(jobs: Sequence[Job]) -> set[int]:
+    """The ids of those whose GPUs another waiting job could use."""
+    if not jobs:
+        return set()
+    queued = TaskAttempt.objects.filter(phase=Phase.QUEUED, job__gpu_count__gt=0)
+    anywhere = _two_jobs(queued.filter(job__priority_class=PriorityClass.OPPO))
+    in_vc = {vc: _two_jobs(queued.filter(job__vc=vc)) for vc in {job.vc_id for job in jobs}}
+    return {job.pk for job in jobs if (anywhere | in_vc[job.vc_id]) - {job.pk}}
+
+
+def _two_jobs(tasks: QuerySet[TaskAttempt]) -> set[int]:
+    """Enough to know, for any job, whether there is another."""
+    return set(tasks.values_list("job", flat=True).order_by().distinct()[:2])

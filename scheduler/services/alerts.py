@@ -1,6 +1,8 @@
 """An alert's life: it is found, fires once, may be snoozed, and resolves itself."""
 
 import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from itertools import count
 
@@ -16,7 +18,8 @@ from scheduler.services import alert_actions, announce
 from scheduler.services.audit import log_action
 from scheduler.services.changes import lock_jobs, note
 from scheduler.services.errors import Forbidden, Refused
-from scheduler.services.findings import cases_of
+from scheduler.services.findings import Case, cases_of
+from scheduler.services.many_rows import insert_rows, update_rows
 
 logger = logging.getLogger(__name__)
 
@@ -49,17 +52,12 @@ def evaluate(rule_id: int) -> None:
     with transaction.atomic():
         if not (rule := AlertRule.objects.select_for_update().filter(pk=rule_id).first()):
             return
-        known = {alert.key: alert for alert in rule.alerts.open().select_related("job__owner")}
+        known = {alert.key: alert for alert in rule.alerts.open().with_jobs()}
         if rule.kind is Condition.EXTERNAL and rule.is_enabled:
             gone = set(rule.alerts.open().filter(_outlived(now)).values_list("key", flat=True))
         else:
             gone = known.keys() - cases.keys()
-        for key, case in cases.items():
-            if case.message or key in known:
-                alert = known.get(key) or Alert(
-                    rule=rule, key=key, job_id=case.job_id, node=case.node, gpu=case.gpu, created_at=now
-                )
-                _confirm(alert, case.message, now)
+        _confirm(rule, cases.values(), known, now)
         wait = rule.duration_seconds if rule.kind.is_momentary else 0
         ripe = rule.alerts.open().filter(
             fired_at=None, is_unknown=False, created_at__lte=now - timedelta(seconds=wait)
@@ -107,11 +105,18 @@ def snooze(user: User, alert: Alert, seconds: int | None = None) -> Alert:
     return Alert.objects.get(pk=alert.pk)
 
 
-def _confirm(alert: Alert, message: str, now: datetime) -> None:
-    alert.is_unknown = not message
-    if message:
-        alert.message, alert.seen_at = message, now
-    alert.save(update_fields=["is_unknown", "message", "seen_at"] if alert.pk else None)
+def _confirm(rule: AlertRule, cases: Iterable[Case], known: Mapping[str, Alert], now: datetime) -> None:
+    seen, new = [], []
+    for case in cases:
+        if alert := known.get(case.key):
+            alert.is_unknown = not case.message
+            if case.message:
+                alert.message, alert.seen_at = case.message, now
+            seen.append(alert)
+        elif case.message:
+            new.append(Alert(rule=rule, key=case.key, created_at=now, seen_at=now, **asdict(case)))
+    update_rows(seen, ["is_unknown", "message", "seen_at"])
+    insert_rows(new)
 
 
 def _outlived(now: datetime) -> Q:

@@ -1,7 +1,7 @@
 """What an alert rule finds at this moment."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -14,8 +14,9 @@ from scheduler.core.phrases import some_of
 from scheduler.core.states import Phase, State
 from scheduler.formats.durations import roughly
 from scheduler.models import AlertRule, Monitor, NodeHold, Reading, TaskAttempt
-from scheduler.monitoring.conditions import Condition, GpuWindow, JobWindow, judge
+from scheduler.monitoring.conditions import NEAR_IDLE_POWER, Condition, GpuWindow, JobWindow, judge
 from scheduler.services import readings
+from scheduler.services.many_rows import among
 from scheduler.services.stores import log_store
 
 QUICK_FAILURE = timedelta(minutes=10)
@@ -54,16 +55,18 @@ def cases_of(rule: AlertRule, now: datetime) -> list[Case]:
 
 
 def _job_cases(rule: AlertRule, now: datetime) -> Iterator[Case]:
-    if rule.kind is not Condition.LONG_RUNNING and not Monitor.objects.current().source:
-        return  # the attention page says once that nothing is read, rather than for each job
     running = TaskAttempt.objects.filter(phase=Phase.RUNNING, job__state=State.RUNNING)
     if rule.vcs.exists():
         running = running.filter(job__vc__in=rule.vcs.all())
     since = now - timedelta(seconds=rule.duration_seconds)
-    running = running.filter(job__in=running.filter(started_at__lte=since).values("job"))
-    windows = (
-        {} if rule.kind is Condition.LONG_RUNNING else _gpu_windows(running, since, rule.duration_seconds)
-    )
+    old_enough = running.filter(started_at__lte=since)
+    if rule.kind is Condition.LONG_RUNNING:
+        running, windows = running.filter(job__in=old_enough.values("job")), {}
+    elif Monitor.objects.current().source:
+        running = running.filter(job__in=among(_suspects(rule, old_enough)))
+        windows = _gpu_windows(list(running.values_list("pk", flat=True)), since, rule.duration_seconds)
+    else:
+        return  # the attention page says once that nothing is read, rather than for each job
     by_job = defaultdict(list)
     for task in running.values_list("job", "pk", "uid", "started_at", "claims", named=True):
         by_job[task.job].append(task)
@@ -86,14 +89,32 @@ def _job_cases(rule: AlertRule, now: datetime) -> Iterator[Case]:
         yield Case(finding.message, job_id)
 
 
-def _gpu_windows(tasks: QuerySet[TaskAttempt], since: datetime, seconds: int) -> dict[int, list[GpuWindow]]:
+def _suspects(rule: AlertRule, tasks: QuerySet[TaskAttempt]) -> set[int]:
+    """A window has hundreds of rows for each GPU, so an alert opens only while the last sweep hints at it."""
+    if rule.kind is Condition.UNMEASURED:
+        hint = Q(gpu__isnull=False, utilisation=None)
+    elif rule.kind is Condition.HUNG:
+        hint = Q(utilisation__gte=rule.threshold, power_watts__lt=F("power_limit_watts") * NEAR_IDLE_POWER)
+    else:
+        hint = Q(utilisation__lte=rule.threshold)
+    if rule.kind is Condition.SOME_IDLE:
+        tasks = tasks.filter(Q(job__gpu_count__gt=1) | Q(job__task_count__gt=1))
+    latest, jobs = readings.latest(), tasks.values_list("job", flat=True).order_by()
+    if rule.kind is Condition.UNMEASURED and not latest.exists():
+        return set(jobs)
+    alerted = rule.alerts.open().values("job")
+    return {*jobs.filter(pk__in=latest.filter(hint).values("task")), *jobs.filter(job__in=alerted)}
+
+
+def _gpu_windows(task_ids: Collection[int], since: datetime, seconds: int) -> dict[int, list[GpuWindow]]:
     """By task, best known first. A merged row that reaches into the window counts whole."""
-    current = set(
-        readings.latest().filter(task__isnull=False, measured_seconds__gt=0).values_list("task", "gpu")
-    )
-    rows = Reading.objects.filter(
-        task__in=tasks, gpu__isnull=False, at__gt=int(since.timestamp()) - F("step")
-    )
+    if not task_ids:
+        return {}
+    of_tasks, start = Q(task__in=among(task_ids), gpu__isnull=False), int(since.timestamp())
+    current = set(readings.latest().filter(of_tasks, measured_seconds__gt=0).values_list("task", "gpu"))
+    # The first bound follows from the second, but only it can use an index.
+    is_inside = Q(at__gt=start - readings.coarsest_step(seconds)) & Q(at__gt=start - F("step"))
+    rows = Reading.objects.filter(of_tasks, is_inside)
     groups = rows.values_list("task", "gpu").annotate(
         read=Sum("measured_seconds"),
         mean=readings.mean_of("utilisation"),
@@ -122,17 +143,16 @@ def _wrote_since(uid: str, since: datetime) -> bool:
 
 def _gpu_cases(rule: AlertRule) -> Iterator[Case]:
     column = "ecc_errors" if rule.kind is Condition.ECC else "stray_mib"
-    values = {
-        (node, gpu): value
-        for node, gpu, value in readings.latest().filter(gpu__isnull=False).values_list("node", "gpu", column)
-        if value is not None
-    }
+    least, alerted = max(1, rule.threshold), rule.alerts.open()
+    telling = Q(**{f"{column}__gte": least}) | Q(node__in=alerted.values("node"))
+    rows = readings.latest().filter(telling, gpu__isnull=False).exclude(**{column: None})
+    values = {(node, gpu): value for node, gpu, value in rows.values_list("node", "gpu", column)}
     for (node, gpu), value in values.items():
-        if value >= max(1, rule.threshold) and rule.kind is Condition.ECC:
+        if value >= least and rule.kind is Condition.ECC:
             yield Case(f"It has had {plural(value, 'uncorrected ECC error')}.", node=node, gpu=gpu)
-        elif value >= max(1, rule.threshold):
+        elif value >= least:
             yield Case(f"Something that is no job holds {value:,.0f} MiB of it.", node=node, gpu=gpu)
-    for node, gpu in rule.alerts.open().values_list("node", "gpu"):
+    for node, gpu in alerted.values_list("node", "gpu"):
         if (node, gpu) not in values:
             yield Case("", node=node, gpu=gpu)
 
@@ -149,20 +169,16 @@ def _failing_nodes(rule: AlertRule, now: datetime) -> Iterator[Case]:
     failures = (
         ended.filter(ended_at__lt=F("placed_at") + QUICK_FAILURE)
         .exclude(exit_code__in=_NOT_THE_NODES_DOING)
-        .annotate(
-            is_cleared=Exists(later.filter(did_well).exclude(node=OuterRef("node"))),
-            has_recovered=Exists(
-                ended.filter(
-                    node=OuterRef("node"), exit_code=exits.SUCCEEDED, placed_at__gt=OuterRef("ended_at")
-                )
-            ),
-        )
-        .filter(has_recovered=False)
+        .annotate(is_cleared=Exists(later.filter(did_well).exclude(node=OuterRef("node"))))
     )
+    columns = "node", "ended_at", "exit_code", "is_cleared", "job__owner__username", "job__name"
+    rows = list(failures.values_list(*columns))
+    successes = ended.filter(exit_code=exits.SUCCEEDED, placed_at__isnull=False).values_list("node")
+    worked_at = dict(successes.annotate(Max("placed_at")).order_by()) if rows else {}
     evidence: dict[str, dict[str, str]] = defaultdict(dict)
-    columns = "node", "exit_code", "is_cleared", "job__owner__username", "job__name"
-    for node, code, is_cleared, user, name in failures.values_list(*columns):
-        if is_cleared or exits.EXIT_SPECS[code].blame is exits.Blame.PLATFORM:
+    for node, ended_at, code, is_cleared, user, name in rows:
+        has_recovered = node in worked_at and worked_at[node] > ended_at
+        if not has_recovered and (is_cleared or exits.EXIT_SPECS[code].blame is exits.Blame.PLATFORM):
             evidence[node].setdefault(user, f"{user}~{name}")
     for node, jobs in evidence.items():
         if len(jobs) >= max(2, rule.threshold):

@@ -1,12 +1,15 @@
 """A job runs only as long as someone renews its lease, so that none is left running by mistake."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import DurationField, ExpressionWrapper, F, IntegerField
+from django.db.models.functions import Cast, Coalesce
 from django.utils import timezone
 
 from scheduler.core.holds import clock_time
+from scheduler.core.leases import LONGEST_NOTICE
 from scheduler.core.states import State
 from scheduler.formats.durations import roughly
 from scheduler.models import Delivery, Job, User
@@ -61,7 +64,10 @@ def renew(user: User, job: Job, seconds: int | None = None) -> Renewal:
 def enforce_leases() -> None:
     now = timezone.now()
     started = Job.objects.filter(state__in=[State.WAITING, State.RUNNING], started_at__isnull=False)
-    for job in started.only("started_at", "lease_seconds", "lease_ends_at", "lease_warned_at"):
+    length = ExpressionWrapper(Cast("lease_seconds", IntegerField()) * timedelta(seconds=1), DurationField())
+    end = Coalesce("lease_ends_at", F("started_at") + length)
+    near_end = started.alias(end=end).filter(end__lte=now + LONGEST_NOTICE)
+    for job in near_end.only("started_at", "lease_seconds", "lease_ends_at", "lease_warned_at"):
         if job.lease and job.lease.is_due(now):
             with transaction.atomic():
                 job = lock_jobs([job.pk])[job.pk]

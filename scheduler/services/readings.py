@@ -43,6 +43,7 @@ def keep_reading(reader: Reader | None, stopping: threading.Event) -> None:
                 Monitor.objects.update(source="", problem="")
                 return
             sweep(reader)
+            merge_oldest()
         except Exception:
             logger.exception("A sweep of readings failed.")
             connection.close()
@@ -101,13 +102,26 @@ def mean_of(column: str) -> Any:
     return Sum(F(column) * weight) / NullIf(Sum(weight, filter=Q(**{f"{column}__isnull": False})), 0.0)
 
 
+def coarsest_step(age_seconds: float) -> int:
+    """Of the rows that reach into so recent a time."""
+    return max((step for age, step in TIERS if age < age_seconds), default=0)
+
+
 def downsample() -> None:
+    Reading.objects.filter(at__lt=int(timezone.now().timestamp()) - KEPT_SECONDS).delete()
+    while merge_oldest():
+        pass
+
+
+def merge_oldest() -> bool:
+    """One step, if any is due. It looks among the sweeps' own rows, which do not grow with the cluster."""
     now = int(timezone.now().timestamp())
-    Reading.objects.filter(at__lt=now - KEPT_SECONDS).delete()
+    sweeps = Reading.objects.filter(node="").order_by("at").values_list("at", flat=True)
     for age, step in TIERS:
-        finer = Reading.objects.filter(step__lt=step, at__lt=(now - age) // step * step)
-        while (oldest := finer.order_by("at").values_list("at", flat=True).first()) is not None:
+        if (oldest := sweeps.filter(step__lt=step, at__lt=(now - age) // step * step).first()) is not None:
             _merge(oldest // step * step, step)
+            return True
+    return False
 
 
 @transaction.atomic

@@ -2,11 +2,13 @@ import os
 import re
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from scheduler.core import exits
 from scheduler.models import Alert, AlertRule, JobAction, Notification, VirtualCluster
-from scheduler.services import accounts, alert_rules, alerts, readings
+from scheduler.services import accounts, alert_actions, alert_rules, alerts, readings
 from scheduler.services.errors import Forbidden, Refused
 from scheduler.services.stores import log_store
 
@@ -210,3 +212,47 @@ def test_on_a_large_cluster_each_rule_about_jobs_has_one_turn_in_a_lap(world, mo
         alerts.evaluate_rules()
     for rule in AlertRule.objects.all():
         assert judged.count(rule.pk) == (1 if rule.kind.is_about_jobs else 3)
+
+
+def test_a_round_makes_as_many_queries_for_five_alerts_as_for_one(world, watcher, notebook):
+    def queries_of_a_round():
+        watcher.run(12)
+        with CaptureQueriesContext(connection) as queries:
+            alerts.evaluate(rule.pk)
+        return len(queries)
+
+    rule = watcher.rule("No GPU use", only_when_waiting=True)
+    for_one = queries_of_a_round()
+    for name in "abcd":
+        watcher.by_job[world.run(name).name] = IDLE
+    assert (queries_of_a_round(), len(firing())) == (for_one, 5)
+
+
+def test_warnings_beyond_a_rounds_limit_follow_in_the_next(world, watcher, notebook, monkeypatch):
+    monkeypatch.setattr(alert_actions, "MOST_WARNINGS_AT_ONCE", 1)
+    watcher.by_job[world.run("second").name] = IDLE
+    watcher.run(10)
+    assert (len(firing()), Notification.objects.count()) == (2, 1)
+    watcher.run(2)
+    assert Notification.objects.count() == 2
+
+
+def test_an_alert_opens_only_while_the_last_sweep_agrees_and_then_goes_by_its_window(
+    world, watcher, notebook
+):
+    AlertRule.objects.all().delete()
+    alert_rules.save_rule(AlertRule(name="Low", condition="low_use", threshold=10, duration_seconds=1200))
+    watcher.run(18)
+    for percent, is_firing in ((20, False), (0, True), (20, True)):
+        watcher.by_job["notebook"] = {"utilisation": percent}
+        watcher.run(2)
+        assert bool(firing()) is is_firing
+
+
+def test_jobs_are_unmeasured_when_the_sweeps_themselves_stop(world, watcher, wait):
+    rule = watcher.rule("No readings")
+    world.run("train")
+    watcher.run(2)
+    wait(rule.duration_seconds)
+    alerts.evaluate(rule.pk)
+    assert list(firing()) == [("No readings", "train")]

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 from django.db.models import F, Max, Sum
@@ -44,3 +45,11 @@ def test_an_old_sweep_does_not_speak_for_the_present(world, watcher, wait):
     assert readings.latest().get().at == int(timezone.now().timestamp())
     wait(600)
     assert not readings.latest().exists()
+
+
+def test_each_sweep_merges_one_step_that_is_due(world, watcher, wait):
+    world.run("train")
+    watcher.run(20)
+    wait(7200)
+    readings.keep_reading(watcher, mock.Mock(is_set=mock.Mock(side_effect=[False, False, True])))
+    assert Reading.objects.filter(step=300, gpu__isnull=False).count() == 2
