@@ -8,8 +8,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 from pytest_django.asserts import assertContains
 
+from scheduler.formats.dates import parse_day
 from scheduler.formats.errors import FormatError
-from scheduler.formats.roster import parse_day, parse_roster
+from scheduler.formats.roster import parse_roster
 from scheduler.models import Delivery, User
 from scheduler.services import accounts, invitations, members, terms, tokens, user_import
 
