@@ -11,6 +11,7 @@ from portal.api.base import STRAY_OPTION, ApiView, Json
 from portal.api.describing import Media
 from portal.api.errors import ApiError, invalid
 from portal.api.inputs import Input, read_body
+from scheduler.formats.spelling import suggestion
 from scheduler.services import audit
 
 DRY_RUN = "dryRun"
@@ -46,7 +47,8 @@ class AdminView(ApiView):
         if self.needs_login_token:
             self.require_login_token()
         if stray := request.query_params.keys() - self.query_keys:
-            raise invalid(min(stray)[:100], STRAY_OPTION)
+            key = min(stray)[:100]
+            raise invalid(key, STRAY_OPTION + suggestion(key, sorted(self.query_keys)))
         if (description := self.route_description) and description.body is None:
             read_body(request, Input)
 

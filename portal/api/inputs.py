@@ -12,6 +12,7 @@ from rest_framework.request import Request
 
 from portal.api.errors import invalid
 from scheduler.formats.durations import MAX_SECONDS, format_duration, parse_duration
+from scheduler.formats.spelling import closest, near_miss
 
 Input = serializers.Serializer[Any]
 _MAX_SETTINGS_BYTES = 64 * 1024
@@ -86,7 +87,7 @@ class Section(Input):
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
-            raise serializers.ValidationError({min(unknown)[:100]: [_unknown_key(self.fields)]})
+            raise serializers.ValidationError({min(unknown)[:100]: [_unknown_key(min(unknown), self.fields)]})
         return super().to_internal_value(data)
 
 
@@ -113,17 +114,16 @@ class Settings(serializers.JSONField):
 
 
 def read_body(request: Request, shape: type[Input]) -> dict[str, Any]:
-    """JSON or a form, in UTF-8. It reads the raw body, because DRF's parsers skip a chunked one."""
+    """JSON or a form. It reads the raw body, because DRF's parsers skip a chunked one."""
     fields = shape().fields
     media_type = request.content_type.partition(";")[0].strip().lower()
     try:
-        text = request.body.decode()
-        if not text:
+        if not request.body:
             data = {}
         elif media_type == "application/json":
-            data = json.loads(text)
+            data = json.loads(request.body)
         elif media_type == "application/x-www-form-urlencoded":
-            data = _from_form(text, fields)
+            data = _from_form(request.body.decode(), fields)
         else:
             raise invalid("Content-Type", "Send application/json or application/x-www-form-urlencoded.")
     except UnicodeError:
@@ -135,7 +135,7 @@ def read_body(request: Request, shape: type[Input]) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise invalid("body", "It must be an object.")
     if unknown := data.keys() - fields.keys():
-        raise invalid(min(unknown)[:100], _unknown_key(fields))
+        raise invalid(min(unknown)[:100], _unknown_key(min(unknown), fields))
     return _validated(shape(data=data))
 
 
@@ -145,12 +145,20 @@ def read_part(name: str, data: object, shape: type[Section]) -> dict[str, Any]:
 
 
 def read_query(request: Request, shape: type[Input]) -> dict[str, Any]:
-    """Unknown parameters pass, as in OpenPAI. A repeated one counts as a comma-separated list."""
-    return _validated(shape(data={key: ",".join(values) for key, values in request.query_params.lists()}))
+    """Unknown parameters pass, as in OpenPAI, unless misspelt. A repeated one is a comma-separated list."""
+    given = {key: ",".join(values) for key, values in request.query_params.lists()}
+    query = shape(data=given)
+    absent = [name for name in query.fields if name not in given]
+    for key in given:
+        # A short one, such as a cache buster's, is a slip away from too much.
+        if key not in query.fields and 3 < len(key) < 100 and (meant := near_miss(key, absent)):
+            raise invalid(key, f"Unknown parameter. Did you mean {meant}?")
+    return _validated(query)
 
 
-def _unknown_key(fields: Mapping[str, object]) -> str:
-    return f"Unknown key. The keys are: {', '.join(fields) or 'none'}."
+def _unknown_key(key: str, fields: Mapping[str, object]) -> str:
+    guess = f" Did you mean {meant}?" if (meant := closest(key, fields)) else ""
+    return f"Unknown key.{guess} The keys are: {', '.join(fields) or 'none'}."
 
 
 def _from_form(text: str, fields: Mapping[str, object]) -> dict[str, Any]:
