@@ -9,7 +9,7 @@ from portal.api.describing import describe
 from portal.api.errors import error_response, invalid
 from portal.api.inputs import Input, Text, read_body
 from portal.api.lookups import find_target, no_job
-from scheduler.services import archive, bulk, targets
+from scheduler.services import archive, bulk_actions, targets
 from scheduler.services.errors import Refused
 from scheduler.services.jobs import MAX_STOP_REASON
 from scheduler.services.targets import Target
@@ -45,8 +45,8 @@ class Deletable(ApiView):
 
 
 class _Bulk(Input):
-    action = serializers.ChoiceField([action.value for action in bulk.Action])
-    jobs = serializers.ListField(child=Text(), max_length=bulk.MOST_AT_ONCE)
+    action = serializers.ChoiceField([action.value for action in bulk_actions.Action])
+    jobs = serializers.ListField(child=Text(), max_length=bulk_actions.MOST_AT_ONCE)
     tag = Text(allow_blank=True, default="")
     reason = Text(MAX_STOP_REASON, allow_blank=True, default="")
 
@@ -61,9 +61,9 @@ class Bulk(ApiView):
         given = read_body(request, _Bulk)
         found = {key: targets.find_target(self.user, key) for key in dict.fromkeys(given["jobs"])}
         existing: list[Target] = [target for target in found.values() if target is not None]
-        action, chosen = bulk.Action(given["action"]), sorted(set(existing), key=existing.index)
+        action, chosen = bulk_actions.Action(given["action"]), sorted(set(existing), key=existing.index)
         try:
-            result = bulk.apply(self.user, action, chosen, tag=given["tag"], reason=given["reason"])
+            result = bulk_actions.apply(self.user, action, chosen, tag=given["tag"], reason=given["reason"])
         except Refused as error:
             raise invalid("reason" if error.field == "reason" else "tag", str(error)) from None
         refused = [_refusal(key, no_job(key)) for key, target in found.items() if target is None]

@@ -11,8 +11,8 @@ from portal.pages.access import viewer
 from portal.pages.parameters import whole_number, whole_numbers
 from scheduler.core.amounts import plural
 from scheduler.models import Job, JobArray
-from scheduler.services import bulk, targets
-from scheduler.services.bulk import Action
+from scheduler.services import bulk_actions, targets
+from scheduler.services.bulk_actions import Action
 from scheduler.services.errors import Refused
 from scheduler.services.targets import Target
 
@@ -59,7 +59,7 @@ def act_on_selected(request: HttpRequest, action: str) -> HttpResponse:
 def _apply(request: HttpRequest, action: Action, chosen: list[Target]) -> bool:
     tag, reason = request.POST.get("tag", "").strip(), request.POST.get("reason", "")
     try:
-        result = bulk.apply(viewer(request), action, chosen, tag=tag, reason=reason)
+        result = bulk_actions.apply(viewer(request), action, chosen, tag=tag, reason=reason)
     except Refused as error:
         messages.error(request, str(error))
         return False

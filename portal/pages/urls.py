@@ -14,7 +14,7 @@ from portal.pages import (
 )
 from portal.pages.job_addresses import following_transfers, job_or_array
 from scheduler.logs.store import STREAMS
-from scheduler.services.bulk import Action
+from scheduler.services.bulk_actions import Action
 
 # PostgreSQL refuses to compare text that holds a NUL.
 JOB = r"jobs/(?P<username>[^/\x00]+)/(?P<name>[^/\x00]+)"
