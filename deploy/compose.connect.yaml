@@ -1,4 +1,4 @@
-# Lets the web process reach pods that this host has no route to. See docs/interactive.md.
+# Lets the web process reach pods that this host has no route to. See docs/deployment.md.
 services:
   web:
     environment:

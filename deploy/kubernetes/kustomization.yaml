@@ -1,4 +1,4 @@
-# Set the image and the address, then follow docs/first-cluster.md.
+# Set the image and the address, then follow docs/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [rbac.yaml, network.yaml, backends.yaml, roost.yaml, ingress.yaml]
@@ -9,5 +9,6 @@ configMapGenerator:
     namespace: roost
     literals:
       - ROOST_PUBLIC_URL=https://roost.example.org # and in ingress.yaml
+      - ROOST_PROXIES= # your ingress controller's addresses, or all users share one sign-in throttle
       - ROOST_EXECUTOR=kubernetes
       - ROOST_NAMESPACE=roost-tasks

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import yaml
 
+from portal import environment
 from portal.cli.main import roost
 from scheduler.executors.kubernetes.rights import RIGHTS
 
@@ -46,3 +47,10 @@ def test_both_deployments_run_every_part_and_only_two_get_credentials():
         for (name, *arguments), _ in parts:
             known = {option for parameter in roost.commands[name].params for option in parameter.opts}
             assert {each for each in arguments if each.startswith("--")} <= known
+
+
+def test_compose_passes_on_every_setting_that_it_does_not_fix():
+    fixed = {"DATA", "EXECUTOR", "KUBECONFIG", "TRUST_USERS", "LOG_FORMAT"}
+    passed = documents("compose.yaml")[0]["services"]["setup"]["environment"]
+    settings = {name for name in environment._asked_for if not name.endswith("_FILE")}
+    assert settings - passed.keys() == {f"ROOST_{name}" for name in fixed}
