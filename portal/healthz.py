@@ -1,11 +1,11 @@
 """Probes. They need no sign-in, so they say no more than what is wrong."""
 
 from django.contrib.auth.decorators import login_not_required
-from django.db import DatabaseError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
+from portal.startup.tables import is_migrated
 from scheduler.services import health
 
 _NO_DATABASE = "The database does not answer."
@@ -26,7 +26,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 def readyz(request: HttpRequest) -> HttpResponse:
     """200 while this process can serve pages, even if those can only say that jobs do not run."""
     try:
-        return _answer([] if _is_migrated() else ["The database is not migrated. Run `roost setup`."])
+        return _answer([] if is_migrated() else ["The database is not migrated. Run `roost setup`."])
     except DatabaseError:
         return _answer([_NO_DATABASE])
 
@@ -36,11 +36,6 @@ def readyz(request: HttpRequest) -> HttpResponse:
 def livez(request: HttpRequest) -> HttpResponse:
     """200 while this process answers. A restart would mend nothing else."""
     return _answer([])
-
-
-def _is_migrated() -> bool:
-    migrations = MigrationExecutor(connection)
-    return not migrations.migration_plan(migrations.loader.graph.leaf_nodes())
 
 
 def _answer(problems: list[str]) -> HttpResponse:

@@ -14,7 +14,8 @@ from portal.cli import context
 @context.data_option
 def backup(file: Path, logs: bool, data: Path | None) -> None:
     """Save the database, secret key, snapshots and logs to FILE, or - for stdout. Roost may keep running."""
-    context.set_up_django(data or context.default_folder(is_demo=False))
+    # In a new folder it would make up a key, and save that with PostgreSQL's data.
+    context.set_up_django(context.existing(data or context.default_folder(), "Give --data."))
     from portal.startup import archive
 
     if str(file) == "-":
@@ -40,8 +41,8 @@ def backup(file: Path, logs: bool, data: Path | None) -> None:
 @context.data_option
 def restore(file: BinaryIO, data: Path | None) -> None:
     """Fill an empty database and data folder from a backup."""
-    context.set_up_django(data or context.default_folder(is_demo=False))
-    from portal.startup import archive, parts
+    context.set_up_django(data or context.default_folder())
+    from portal.startup import archive, locks
 
-    with parts.exclusive("up", "Another Roost is using"):
+    with locks.exclusive("up", "Roost"):
         click.echo(f"Restored the backup of {archive.restore(file)}.")

@@ -1,5 +1,6 @@
 """Options and set-up that the server's commands share."""
 
+import gc
 import os
 import signal
 import socket
@@ -51,15 +52,23 @@ kubeconfig_option = click.option(
 )
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, the collector takes a sixth of the start
 
 
-def default_folder(is_demo: bool, cluster_file: Path | None = None) -> Path:
+def default_folder(is_demo: bool = False, cluster_file: Path | None = None) -> Path:
     if not is_demo:
         return Path("roost-data")
     return Path("roost-demo-file" if cluster_file else "roost-demo")
 
 
+def existing(folder: Path, advice: str) -> Path:
+    if not folder.is_dir():
+        raise click.ClickException(f"There is no data folder {folder}. {advice}")
+    return folder
+
+
 def set_up_django(data: Path, *, host: str = LOOPBACK[0]) -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.db import DatabaseError, connection

@@ -12,9 +12,7 @@ from portal.cli import context
 @click.option("--demo", is_flag=True, help="The user is one of the sample demo's.")
 def password(username: str, data: Path | None, demo: bool) -> None:
     """Give a user a new random password, and print it."""
-    folder = data or context.default_folder(demo)
-    if not folder.is_dir():
-        raise click.ClickException(f"There is no data folder {folder}. Give --data, or --demo for the demo.")
+    folder = context.existing(data or context.default_folder(demo), "Give --data, or --demo for the demo.")
     context.set_up_django(folder)
     from django.db import DatabaseError
 

@@ -29,12 +29,12 @@ def setup(data: Path | None, demo: bool, cluster: Path | None) -> None:
 def web(port: int, host: str, data: Path | None) -> None:
     """Serve the portal and the API alone."""
     _set_up_part(data, host)
-    from portal.startup import parts
+    from portal.startup.web import listen, serve
     from scheduler.models import Cluster
 
     if host not in context.LOOPBACK and Cluster.objects.current().is_simulated:
         raise click.UsageError("This data belongs to a demo, which listens on loopback only.")
-    parts.serve(parts.listen(host, port), context.catch_stop_signals())
+    serve(listen(host, port), context.catch_stop_signals())
 
 
 @click.command()
@@ -66,15 +66,15 @@ def beat(data: Path | None) -> None:
 def executor(data: Path | None) -> None:
     """Start, stop and watch tasks."""
     _set_up_part(data)
-    from portal.startup import parts
+    from portal.startup.executor import executing
 
     asked_to_stop = context.catch_stop_signals()
-    with parts.executing():
+    with executing():
         asked_to_stop.wait()
 
 
 def _set_up_part(data: Path | None, host: str = context.LOOPBACK[0]) -> None:
-    context.set_up_django(data or context.default_folder(is_demo=False), host=host)
+    context.set_up_django(data or context.default_folder(), host=host)
     from django.conf import settings
 
     from portal.startup.background import end_with_parent

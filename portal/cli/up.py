@@ -21,11 +21,11 @@ def up(port: int, host: str, data: Path | None, demo: bool, cluster: Path | None
     from django.conf import settings
     from django.db import connection
 
-    from portal.startup import background, parts
+    from portal.startup import background, locks, web
     from portal.startup.prepare import prepare
     from scheduler.services import announce, health
 
-    with parts.exclusive("up", "Another Roost is using"), parts.listen(host, port) as listener:
+    with locks.exclusive("up", "Roost"), web.listen(host, port) as listener:
         show_passwords(prepare(is_demo=demo, cluster_file=cluster))
         health.forget_heartbeats()
         announce.wake_scheduler()
@@ -34,7 +34,7 @@ def up(port: int, host: str, data: Path | None, demo: bool, cluster: Path | None
             connection.close()
             address = f"[{host}]" if ":" in host else host
             click.echo(f"Roost is at http://{address}:{port}/ with its data in {settings.DATA_DIR}")
-            parts.serve(listener, asked_to_stop)
+            web.serve(listener, asked_to_stop)
 
 
 def show_passwords(passwords: dict[str, str]) -> None:

@@ -19,11 +19,13 @@ _EXIT_SECONDS = 30
 
 @contextmanager
 def in_threads() -> Iterator[None]:
+    from portal.startup.executor import executing  # the parts that import this module do without it
+
     # Daemons: all they hold is hints, and the database rolls back a cycle that is cut short.
     for queue in ("cycle", "chores"):
         threading.Thread(target=parts.work, args=[queue], name=queue, daemon=True).start()
     threading.Thread(target=parts.beat, name="beat", daemon=True).start()
-    with parts.executing():
+    with executing():
         yield
 
 
