@@ -11,8 +11,8 @@ from django.db import connection
 from django.utils import timezone
 
 import portal.celery  # noqa: F401
-from tests.support.backends import RedisServer, postgres_server
-from tests.support.migrated import copy_migrated_database
+from tests.support.backends import RedisServer
+from tests.support.migrated import copy_migrated_database, migrated_postgres
 from tests.support.parts import PATIENCE, require
 from tests.support.server import Server
 
@@ -55,7 +55,7 @@ def django_db_modify_db_settings(request):
         copy_migrated_database(connection.settings_dict["TEST"]["NAME"])
         yield
         return
-    with postgres_server() as url:
+    with migrated_postgres() as url:
         address = urlsplit(url)
         connection.settings_dict.update(HOST=address.hostname, PORT=address.port, USER=address.username)
         yield
@@ -101,7 +101,7 @@ def broker(shared_servers):
 @pytest.fixture(scope="session")
 def production(tmp_path_factory, broker, shared_servers):
     """The same on PostgreSQL and Redis, with Celery's workers, its beat and the executor as processes."""
-    environment = {"DATABASE_URL": shared_servers.enter_context(postgres_server()), "REDIS_URL": broker.url}
+    environment = {"DATABASE_URL": shared_servers.enter_context(migrated_postgres()), "REDIS_URL": broker.url}
     return shared_servers.enter_context(
         Server(tmp_path_factory.mktemp("production"), environment=environment)
     )

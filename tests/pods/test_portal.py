@@ -1,19 +1,16 @@
 """Roost on PostgreSQL and Redis, with only the rights of its manifests, from the browser to real pods."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 import yaml
 from playwright.sync_api import expect
 
 from tests.plugins.bench import make_key, plugin, public, require_sshd, roost_ssh, with_plugins
 from tests.pods.cluster import IMAGE, NODES
-from tests.support.backends import RedisServer, postgres_server
+from tests.support.backends import RedisServer
 from tests.support.job_files import job_file
+from tests.support.migrated import migrated_postgres
 from tests.support.parts import free_port, wait_for
-from tests.support.server import Server
+from tests.support.server import Server, data_with_tables, run_roost
 
 # Each worker greets the server at the address and port that it was told, and the server counts them.
 GANG = f"""
@@ -46,7 +43,7 @@ taskRoles:
 @pytest.fixture(scope="module")
 def roost(cluster, tmp_path_factory):
     cluster.clear_pods()
-    with postgres_server() as database, RedisServer() as broker:
+    with migrated_postgres() as database, RedisServer() as broker:
         environment = {
             "DATABASE_URL": database,
             "REDIS_URL": broker.url,
@@ -77,10 +74,6 @@ def ready_pod(roost, cluster, job):
     return wait_for(
         lambda: next((p for p in cluster.pods(job=job) if "ready" in log_of(roost, p)), None), job
     )
-
-
-def stop(roost, name, user="admin"):
-    roost.api().put(f"/jobs/{user}~{name}/executionType", json={"value": "STOP"}).raise_for_status()
 
 
 def reasons(roost, name):
@@ -163,7 +156,7 @@ def test_a_retry_a_preemption_and_a_stop(roost, cluster):
     roost.wait_for_state("urgent", "SUCCEEDED")
     assert log_of(roost, victim) == "ready\nsaving\n"
     for name in ("flaky", "pillar"):
-        stop(roost, name)
+        roost.stop_job(name)
     status = roost.wait_for_state("flaky", "STOPPED")["jobStatus"]
     assert (status["retries"], status["retryDetails"]["user"], len(status["preemptions"])) == (2, 1, 1)
     roost.wait_for_state("pillar", "STOPPED")
@@ -188,7 +181,7 @@ def test_a_lost_node_comes_back_with_its_old_task(roost, cluster):
     assert (status["state"], status["retries"], status["retryDetails"]["user"]) == ("RUNNING", 1, 0)
     assert roost.api().get("/jobs/admin~stranded/attempts/0").json()["jobStatus"]["appExitCode"] == -1001
     assert log_of(roost, old).startswith("ready\n")
-    stop(roost, "stranded")
+    roost.stop_job("stranded")
     roost.wait_for_state("stranded", "STOPPED")
 
 
@@ -241,7 +234,7 @@ def test_an_elastic_pool_asks_for_the_nodes_that_its_quota_allows(roost, cluster
     roost.submit(pod_job("over-quota", gpus=8, sku="H100", roost={"backfill": False}))
     roost.submit(pod_job("borrower", gpus=8, instances=3, sku="H100", priority="oppo"))
     wait_for(lambda: placeholders() == ["Unschedulable"] * 2, "two placeholders")
-    stop(roost, "over-quota")  # or it takes the first node, if Roost sees that one before the second
+    roost.stop_job("over-quota")  # or it takes the first node, if Roost sees that one before the second
     add_node("cloud-a")
     wait_for(lambda: placeholders() == ["Unschedulable", "cloud-a"], "the first node to be kept for the gang")
     add_node("cloud-b")
@@ -249,7 +242,7 @@ def test_an_elastic_pool_asks_for_the_nodes_that_its_quota_allows(roost, cluster
     assert {pod["spec"]["nodeName"] for pod in cluster.pods(job="pair")} == {"cloud-a", "cloud-b"}
 
     for name in ("borrower", "pair"):
-        stop(roost, name)
+        roost.stop_job(name)
     for name in ("cloud-a", "cloud-b"):
         cluster.api.delete(f"/api/v1/nodes/{name}")
     roost.wait_for_state("pair", "STOPPED")
@@ -267,9 +260,8 @@ def test_an_elastic_pool_asks_for_the_nodes_that_its_quota_allows(roost, cluster
 
 def test_a_start_with_too_few_rights_names_them(cluster, tmp_path):
     kubeconfig = cluster.kubeconfig_for("default", "roost-tasks")
-    command = [Path(sys.executable).with_name("roost"), "up", "--port", str(free_port()), "--data", tmp_path]
-    result = subprocess.run(
-        [*command, "--kubeconfig", kubeconfig], capture_output=True, text=True, env={}, timeout=120
+    result = run_roost(
+        "up", "--port", free_port(), "--data", data_with_tables(tmp_path), "--kubeconfig", kubeconfig
     )
     assert result.returncode == 1
     assert "Roost may not create, get, patch, delete pods in namespace roost-tasks;" in result.stderr

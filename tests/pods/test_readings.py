@@ -42,5 +42,5 @@ def test_a_task_gets_the_reading_of_its_own_gpu(cluster, tmp_path):
 
         (percent,) = wait_for(series, "a reading")
         assert float(percent) == 50 + GPUS.index((task["containerNodeName"], *task["gpus"]))
-        roost.api().put("/jobs/admin~train/executionType", json={"value": "STOP"})
+        roost.stop_job("train")
         roost.wait_for_state("train", "STOPPED")

@@ -1,10 +1,7 @@
 """Settings, probes, HTTPS, logs, backups and a failover of the database."""
 
 import json
-import subprocess
-import sys
 from contextlib import ExitStack
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -13,15 +10,11 @@ import pytest
 
 from tests.support.backends import RedisServer, postgres_server
 from tests.support.job_files import job_file
+from tests.support.migrated import migrated_postgres
 from tests.support.parts import wait_for
-from tests.support.server import PASSWORD, Server
+from tests.support.server import PASSWORD, Server, data_with_tables, run_roost
 
 DATABASE = "postgresql://roost@127.0.0.1:1/roost"
-
-
-def roost(*arguments, **environment):
-    command = [Path(sys.executable).with_name("roost"), *arguments]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +32,7 @@ def roost(*arguments, **environment):
     ],
 )
 def test_a_bad_setting_stops_the_start_and_names_the_fix(tmp_path, settings, words):
-    result = roost("setup", "--data", tmp_path, **settings)
+    result = run_roost("setup", "--data", data_with_tables(tmp_path), **settings)
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1), result.stderr
     assert words in result.stderr
     assert "made" not in result.stderr
@@ -51,6 +44,7 @@ def test_behind_a_tls_proxy_cookies_are_secure_and_logs_are_json(tmp_path):
         "ROOST_PUBLIC_URL": "https://roost.example.org/",
         "ROOST_LOG_FORMAT": "json",
         "ROOST_LOG_LEVEL": "info",
+        "PYTHONPATH": "",  # so that passwords are really hashed
         "ROOST_ADMIN_PASSWORD": "",
         "ROOST_ADMIN_PASSWORD_FILE": str(tmp_path / "password"),
     }
@@ -87,7 +81,7 @@ def databases(request):
     if request.param == "sqlite":
         yield {}, {}
         return
-    with postgres_server() as url, RedisServer() as broker:
+    with migrated_postgres() as url, RedisServer() as broker:
         with psycopg.connect(url, autocommit=True) as database:
             database.execute("CREATE DATABASE fresh")
         urls = url, url.removesuffix("postgres") + "fresh"
@@ -105,13 +99,15 @@ def test_a_backup_of_a_running_roost_restores_users_jobs_logs_and_secrets(tmp_pa
         old.submit(job_file("unfinished", use, secrets={"token": "made-up"}))
         old.wait_for_state("done", "SUCCEEDED", "alice")
         old.wait_for_state("unfinished", "RUNNING")
-        assert roost("backup", file, "--data", old.data, **old.environment).returncode == 0
+        assert run_roost("backup", file, "--data", old.data, **old.environment).returncode == 0
     assert file.stat().st_mode & 0o077 == 0
 
     cut.write_bytes(file.read_bytes()[:-5])
-    assert "not a whole Roost backup" in roost("restore", cut, "--data", new.data, **new.environment).stderr
-    assert "is not empty" in roost("restore", file, "--data", old.data, **old.environment).stderr
-    result = roost("restore", file, "--data", new.data, **new.environment)
+    assert (
+        "not a whole Roost backup" in run_roost("restore", cut, "--data", new.data, **new.environment).stderr
+    )
+    assert "is not empty" in run_roost("restore", file, "--data", old.data, **old.environment).stderr
+    result = run_roost("restore", file, "--data", new.data, **new.environment)
     assert result.returncode == 0, result.stderr
     (tmp_path / "restored").touch()
     with new:
@@ -124,7 +120,7 @@ def test_a_backup_of_a_running_roost_restores_users_jobs_logs_and_secrets(tmp_pa
 def test_a_failover_to_a_standby_needs_no_restart_and_repeats_nothing(tmp_path):
     gate = f"echo started >> {tmp_path}/starts; until [ -e {tmp_path}/gate ]; do sleep 0.05; done"
     with ExitStack() as failing, RedisServer() as broker:
-        primary = failing.enter_context(postgres_server())
+        primary = failing.enter_context(migrated_postgres())
         with postgres_server(standby_of=primary) as standby:
             ports = f"{urlsplit(standby).port},{urlsplit(primary).port}"
             both = f"postgresql://roost@/postgres?host=127.0.0.1,127.0.0.1&port={ports}"

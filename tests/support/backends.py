@@ -16,27 +16,35 @@ from tests.support.parts import Restartable, free_port, require, wait_for
 
 
 @contextmanager
-def postgres_server(standby_of=None, is_durable=False):
+def postgres_server(**options):
     """Yields its URL. Its role owns the cluster and needs no password."""
-    with restartable_postgres(standby_of, is_durable) as server:
+    with restartable_postgres(**options) as server:
         yield server.url
 
 
-@contextmanager
-def restartable_postgres(standby_of=None, is_durable=False):
+def postgres_programs():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     initdb = shutil.which("initdb") or (debian and debian[-1])
     require(initdb, "PostgreSQL's initdb is not installed")
+    return Path(initdb).resolve().parent
+
+
+@contextmanager
+def restartable_postgres(*, standby_of=None, copy_of=None, is_durable=False):
+    programs = postgres_programs()
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory(prefix="roost-postgres-") as folder:
         if user:
             shutil.chown(folder, user)
         options = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        create = [initdb, "-U", "roost", "-A", "trust", "-EUTF8"]
-        if standby_of:
-            create = [Path(initdb).resolve().with_name("pg_basebackup"), "-d", standby_of, "-R", "-cfast"]
-        subprocess.run([*create, "-D", "data", "-N"], check=True, **options)
-        command = [Path(initdb).resolve().with_name("postgres"), "-D", "data", "-k", folder]
+        if copy_of:
+            subprocess.run(["cp", "-a", copy_of, "data"], cwd=folder, check=True)
+        else:
+            create = [programs / "initdb", "-U", "roost", "-A", "trust", "-EUTF8"]
+            if standby_of:
+                create = [programs / "pg_basebackup", "-d", standby_of, "-R", "-cfast"]
+            subprocess.run([*create, "-D", "data", "-N"], check=True, **options)
+        command = [programs / "postgres", "-D", "data", "-k", folder]
         with PostgresServer(command if is_durable else [*command, "-F"], options) as server:
             yield server
 
@@ -59,6 +67,10 @@ class PostgresServer(Restartable):
     def __exit__(self, *_):
         self._process.send_signal(signal.SIGINT)  # SIGTERM would wait for its clients
         self._process.wait()
+
+    def copy_to(self, target):
+        with self.outage():
+            subprocess.run(["cp", "-a", "data", target], cwd=self._options["cwd"], check=True)
 
     def crash(self):
         """With no checkpoint, so that its next start recovers from the write-ahead log."""

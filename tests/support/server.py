@@ -9,11 +9,30 @@ from pathlib import Path
 import httpx
 
 from tests.support.migrated import copy_migrated_database
-from tests.support.parts import free_port, wait_for
+from tests.support.parts import PATIENCE, free_port, wait_for
 
 CLUSTER_FILE = Path(__file__).with_name("cluster.yaml")
 PASSWORD = "correct horse"
+_QUICK_PASSWORDS = {"PYTHONPATH": str(Path(__file__).with_name("quick_passwords"))}
 _PLAIN_HTTP = {"trust_env": False, "verify": False}  # loading the root certificates costs more than a request
+
+
+def roost_command(*arguments):
+    return [Path(sys.executable).with_name("roost"), *map(str, arguments)]
+
+
+def run_roost(*arguments, **environment):
+    """To its end, with no variables but these and PATH."""
+    environment = {"PATH": os.environ["PATH"], **environment}
+    return subprocess.run(
+        roost_command(*arguments), env=environment, capture_output=True, text=True, timeout=2 * PATIENCE
+    )
+
+
+def data_with_tables(folder):
+    folder.mkdir(0o700, exist_ok=True)
+    copy_migrated_database(folder / "roost.sqlite3")
+    return folder
 
 
 class Server:
@@ -28,7 +47,8 @@ class Server:
         self.url = f"http://127.0.0.1:{self.port}"
         self.arguments = [*arguments, "--port", self.port, "--data", self.data]
         inherited = {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name in os.environ}
-        self.environment = {**inherited, "ROOST_ADMIN_PASSWORD": PASSWORD, **(environment or {})}
+        self.environment = {**inherited, **_QUICK_PASSWORDS, "ROOST_ADMIN_PASSWORD": PASSWORD}
+        self.environment |= environment or {}
         self._clients = {}
 
     def __enter__(self):
@@ -42,18 +62,21 @@ class Server:
 
     def start(self):
         if not (self._is_bare or self.data.exists() or "DATABASE_URL" in self.environment):
-            self.data.mkdir(0o700)
-            copy_migrated_database(self.data / "roost.sqlite3")
-        command = [Path(sys.executable).with_name("roost"), "up", *map(str, self.arguments)]
+            data_with_tables(self.data)
+        command = roost_command("up", *self.arguments)
         with self.output.open("a") as output:
             self.process = subprocess.Popen(
                 command, env=self.environment, stdout=output, stderr=output, start_new_session=True
             )
-        wait_for(self._is_healthy, "the server to be healthy")
+        try:
+            wait_for(self._is_healthy, "the server to be healthy")
+        except BaseException:
+            self.process.kill()
+            raise
 
     def stop(self):
         self.process.terminate()
-        self.process.wait(60)
+        self.process.wait(PATIENCE)
 
     def kill(self):
         os.killpg(self.process.pid, signal.SIGKILL)
@@ -82,6 +105,9 @@ class Server:
     def wait_for_state(self, name, state, username="admin"):
         wait_for(lambda: self.job(name, username)["jobStatus"]["state"] == state, f"{name} to be {state}")
         return self.job(name, username)
+
+    def stop_job(self, name, username="admin"):
+        self.api().put(f"/jobs/{username}~{name}/executionType", json={"value": "STOP"}).raise_for_status()
 
     def sign_in(self, page, username="admin", password=PASSWORD):
         page.goto(self.url)

@@ -54,6 +54,6 @@ def test_a_stopped_job_leaves_no_process_behind(any_server, tmp_path):
     any_server.submit(job_file("stubborn", stubborn, "sleep 600", roost={"gracePeriod": "1s"}))
     pid = int(wait_for(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text(), "its pid"))
 
-    any_server.api().put("/jobs/admin~stubborn/executionType", json={"value": "STOP"}).raise_for_status()
+    any_server.stop_job("stubborn")
     any_server.wait_for_state("stubborn", "STOPPED")
     assert not psutil.pid_exists(pid)

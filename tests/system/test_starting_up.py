@@ -1,10 +1,6 @@
 """`roost up` itself: first start, restarts and refusals."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import httpx
 import psutil
@@ -12,13 +8,7 @@ import pytest
 
 from tests.support.job_files import job_file
 from tests.support.parts import free_port, wait_for
-from tests.support.server import CLUSTER_FILE, PASSWORD, Server
-
-
-def roost(*arguments, **environment):
-    command = [Path(sys.executable).with_name("roost"), *map(str, arguments)]
-    environment["PATH"] = os.environ["PATH"]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+from tests.support.server import CLUSTER_FILE, PASSWORD, Server, run_roost
 
 
 def gated(folder, name, status):
@@ -62,7 +52,7 @@ def test_on_this_machine_tasks_outlive_a_killed_or_stopped_server_and_are_adopte
         )
         assert refusal.status_code == 403
     assert "Traceback" not in server.output.read_text()
-    assert "Drop --demo" in roost("up", "--demo", "--data", server.data, "--port", free_port()).stderr
+    assert "Drop --demo" in run_roost("up", "--demo", "--data", server.data, "--port", free_port()).stderr
 
 
 def test_the_demo_has_samples_and_random_passwords_and_ends_its_tasks_with_it(tmp_path):
@@ -73,7 +63,9 @@ def test_the_demo_has_samples_and_random_passwords_and_ends_its_tasks_with_it(tm
         login = {"username": "researcher", "password": password}
         assert httpx.post(f"{server.url}/api/v2/tokens", data=login, trust_env=False).status_code == 200
         assert PASSWORD not in server.output.read_text()
-        assert "Another Roost" in roost("up", "--demo", "--data", server.data, "--port", free_port()).stderr
+        assert (
+            "Another Roost" in run_roost("up", "--demo", "--data", server.data, "--port", free_port()).stderr
+        )
         server.submit(gated(tmp_path, "interrupted", 0))
         pid = started(tmp_path, "interrupted")
 
@@ -82,10 +74,12 @@ def test_the_demo_has_samples_and_random_passwords_and_ends_its_tasks_with_it(tm
         (tmp_path / "interrupted.gate").touch()
         server.start()
         assert server.wait_for_state("interrupted", "SUCCEEDED")["jobStatus"]["retryDetails"]["user"] == 0
-        login["password"] = roost("password", "researcher", "--data", server.data).stdout.strip()
+        login["password"] = run_roost("password", "researcher", "--data", server.data).stdout.strip()
         assert httpx.post(f"{server.url}/api/v2/tokens", data=login, trust_env=False).status_code == 200
     assert server.output.read_text().count(password) == 1
-    assert "sample demo" in roost("setup", "--demo", "--cluster", CLUSTER_FILE, "--data", server.data).stderr
+    assert (
+        "sample demo" in run_roost("setup", "--demo", "--cluster", CLUSTER_FILE, "--data", server.data).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,10 +93,16 @@ def test_the_demo_has_samples_and_random_passwords_and_ends_its_tasks_with_it(tm
     ],
 )
 def test_a_bad_setting_stops_the_start_and_names_the_cause(tmp_path, arguments, environment, cause):
-    result = roost(*arguments, "--data", tmp_path, **environment)
+    result = run_roost(*arguments, "--data", tmp_path, **environment)
     assert result.returncode != 0
     assert cause in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_backup_of_a_mistyped_folder_is_refused_and_makes_nothing(tmp_path):
+    result = run_roost("backup", tmp_path / "backup.tar.gz", "--data", tmp_path / "dta")
+    assert (result.returncode, "There is no data folder" in result.stderr) == (1, True)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_an_oversized_request_and_a_foreign_host_are_refused(demo):
