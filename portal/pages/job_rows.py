@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from scheduler.services.bulk_actions import Action
+
 from portal.pages.job_lease import Lease
 from portal.pages.job_use import GpuUse, gpu_uses
 from scheduler.core import exits
@@ -11,7 +13,6 @@ from scheduler.core.sequencing import tally_text
 from scheduler.core.states import FINAL_STATES, State
 from scheduler.models import Job, User
 from scheduler.services.arrays import Progress, progress_of
-from scheduler.services.bulk import Action
 from scheduler.services.waiting import Reasons, wait_reasons
 
 
