@@ -144,7 +144,7 @@ def _outlook(outlook: Outlook | None) -> Json:
         "placeInLine": place
         and {"position": place.position, "length": place.length, "firstAhead": place.first_ahead},
         "startEstimate": {"time": millis(outlook.estimated_start), "note": outlook.estimate_note},
-        "wouldStartSooner": [each._asdict() for each in outlook.sooner],
+        "wouldStartSooner": [{"code": each.code, "message": each.message} for each in outlook.sooner],
     }
 
 

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from scheduler.core.hardware import Hardware, Quota, find_shortfalls
 from scheduler.core.setup import Setup
-from scheduler.formats.cluster import dump_hardware
+from scheduler.formats.stored_hardware import dump_hardware
 from scheduler.models import AlertRule, Cluster, Group, Node, NodeHold, VirtualCluster
 from scheduler.models.accounts import ADMIN_GROUP
 from scheduler.models.attempts import new_uid
