@@ -9,16 +9,19 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from portal.admin.hold_form import WORDINGS
+from portal.admin.holds import report_of, report_of_lifting
 from portal.api.admins import AdminView
 from portal.api.base import Json, Routes
 from portal.api.describing import Named, OneOf, describe
-from portal.api.errors import ApiError, invalid
-from portal.api.forms import IMPACT, Reviewed, impact
+from portal.api.errors import ApiError, invalid, refusals
+from portal.api.forms import IMPACT, Reviewed, by_column, impact
 from portal.api.inputs import CommaSeparated, Input, Moment, Text, read_body, read_query
-from portal.api.lookups import row_number
+from portal.api.lookups import find_node, row_number
 from scheduler.core.holds import HoldKind
 from scheduler.models import NodeHold
-from scheduler.services import holds, previews
+from scheduler.services import holds, node_checks, previews
+from scheduler.services.audit import log_action
 from scheduler.services.errors import Refused
 from scheduler.services.outages import Outage, outages_of
 
@@ -36,6 +39,7 @@ HOLD = Named(
         "nodeTasks": int,
     },
 )
+_CHECK = Named("HealthCheck", {"node": str, "gpu": int | None, "verdict": str, "message": str})
 
 
 class _NewHolds(Reviewed):
@@ -47,6 +51,24 @@ class _NewHolds(Reviewed):
     endsAt = Moment()
     emptyBy = Moment()
     preemptNow = serializers.BooleanField(default=False)
+
+
+class _KeptIfAbsent(Moment):
+    def get_default(self) -> object:
+        raise serializers.SkipField
+
+
+class _Amendment(Reviewed):
+    reason = Text(allow_blank=True, required=False)
+    startsAt = _KeptIfAbsent()
+    endsAt = _KeptIfAbsent()
+    emptyBy = _KeptIfAbsent()
+
+
+class _Lifting(Input):
+    despiteFailures = serializers.BooleanField(
+        default=False, help_text="Otherwise, what fails its health check is marked as faulty."
+    )
 
 
 class _HoldQuery(Input):
@@ -78,12 +100,14 @@ class Holds(AdminView):
         try:
             if given["dryRun"]:
                 return Response(impact(previews.preview_hold(self.user, wanted)))
-            return Response({"holds": _described(holds.place(self.user, wanted))}, 201)
+            placed = holds.place(self.user, wanted)
         except Refused as error:
             field = (
                 "preemptNow" if error.field == "empty_by" and given["preemptNow"] else error.field or "body"
             )
             raise invalid(_KEYS.get(field, field), str(error)) from None
+        log_action(self.user.username, "hold-new", report_of(WORDINGS[wanted.kind].done, placed))
+        return Response({"holds": _described(placed)}, 201)
 
 
 class ChosenHolds(AdminView):
@@ -97,20 +121,55 @@ class ChosenHolds(AdminView):
         return Response({"holds": described} if batch else described[0])
 
     @describe(
+        "Change a hold, or those placed together. A null start is now, and a null end or deadline is none",
+        body=_Amendment,
+        reply=OneOf({"holds": [HOLD]}, IMPACT),
+        errors=["NoHoldError"],
+    )
+    def put(self, request: Request, hold: str = "", batch: str = "") -> Response:
+        chosen, given = _find(hold, batch), read_body(request, _Amendment)
+        changes = by_column(given, {"reason": "reason", **_KEYS})
+        with refusals(_KEYS):
+            if given["dryRun"]:
+                return Response(impact(previews.preview_amendment(chosen, changes)))
+            changed = holds.amend(chosen, changes)
+        log_action(self.user.username, "hold-change", report_of("Changed the hold on", changed), changes)
+        return Response({"holds": _described(changed)})
+
+    @describe(
         "Lift a hold, or those placed together",
-        reply={"lifted": [HOLD], "remaining": [HOLD]},
+        query=_Lifting,
+        reply={"lifted": [HOLD], "remaining": [HOLD], "checks": [_CHECK]},
         errors=["NoHoldError"],
     )
     def delete(self, request: Request, hold: str = "", batch: str = "") -> Response:
         chosen, standing = _find(hold, batch), NodeHold.objects.standing()
-        lifted = list(standing.filter(pk__in=chosen).values_list("pk", flat=True))
+        lifted = list(standing.filter(pk__in=chosen))
         if chosen.exclude(source="").exists():
             raise ApiError("ForbiddenUserError", holds.LIFTED_BY_ROOST)
-        holds.release(self.user, chosen)
-        remaining = standing.filter(node__in=chosen.values("node"))
+        is_forced = read_query(request, _Lifting)["despiteFailures"]
+        checks = node_checks.resume(self.user, chosen, despite_failures=is_forced)
+        if lifted:
+            log_action(
+                self.user.username, "hold-lift", report_of_lifting(lifted), {"despiteFailures": is_forced}
+            )
         return Response(
-            {"lifted": _described(chosen.filter(pk__in=lifted)), "remaining": _described(remaining)}
+            {
+                "lifted": _described(chosen.filter(pk__in=[each.pk for each in lifted])),
+                "remaining": _described(standing.filter(node__in=chosen.values("node"))),
+                "checks": [_described_check(each) for each in checks],
+            }
         )
+
+
+class NodeCheck(AdminView):
+    @describe("Judge a node's GPUs by their latest readings", reply=_CHECK, errors=["NoNodeError"])
+    def get(self, request: Request, node: str) -> Response:
+        return Response(_described_check(*node_checks.check([(find_node(node).name, None)])))
+
+
+def _described_check(check: node_checks.Check) -> Json:
+    return {"node": check.node, "gpu": check.gpu, "verdict": check.verdict, "message": check.message}
 
 
 def _find(hold: str, batch: str) -> QuerySet[NodeHold]:
@@ -157,4 +216,9 @@ def described_outage(outage: Outage) -> Json:
     }
 
 
-ROUTES: Routes = {"/holds": Holds, "/holds/{hold}": ChosenHolds, "/holds/batches/{batch}": ChosenHolds}
+ROUTES: Routes = {
+    "/holds": Holds,
+    "/holds/{hold}": ChosenHolds,
+    "/holds/batches/{batch}": ChosenHolds,
+    "/nodes/{node}/check": NodeCheck,
+}

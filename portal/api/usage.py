@@ -11,17 +11,18 @@ from portal.api.base import ApiView, Json, Routes
 from portal.api.describing import Media, describe
 from portal.api.forms import require_valid
 from portal.api.inputs import Input, Text, read_query
+from portal.api.names import camel_case
 from portal.csv_files import csv_download
 from portal.usage.selection import EVERYTHING, GROUPINGS, Selection
-from portal.usage.table import csv_rows
+from portal.usage.table import csv_rows, figures_of, records
 from scheduler.models import Monitor, User
-from scheduler.services.reports import Report, Slice, Totals
+from scheduler.services.reports import Report, Slice
 
 _FIGURES = {
     "ownedGpuHours": float | None,
     **dict.fromkeys(["allocatedGpuHours", "borrowedGpuHours", "measuredGpuHours"], float),
-    "usedGpuHours": float | None,
-    "lostGpuHours": float,
+    **dict.fromkeys(["usedGpuHours", "idleGpuHours"], float | None),
+    **dict.fromkeys(["lostGpuHours", "unmetGpuHours"], float),
     "starts": int,
     **dict.fromkeys(["medianWaitSeconds", "longestWaitSeconds"], float | None),
 }
@@ -48,19 +49,13 @@ class Usage(ApiView):
     )
     def get(self, request: Request) -> Response:
         report, columns = _chosen(request, self.user)
-        groups = report.by(lambda part: tuple(str(getattr(part, column)) for column in columns))
-        rows = (
-            (dict(zip(columns, names, strict=True)), totals)
-            for names, totals in sorted(groups.items())
-            if any(names)
-        )
         return Response(
             {
                 "first": report.days[0],
                 "last": report.days[-1],
                 "simulated": Monitor.objects.current().is_simulated,
-                "total": _figures(report.total(), is_user=False),
-                "data": [names | _figures(totals, is_user=bool(names.get("user"))) for names, totals in rows],
+                "total": _keyed(figures_of(report.total())),
+                "data": [names | _keyed(figures) for names, figures in records(report, columns)],
             }
         )
 
@@ -73,17 +68,16 @@ class UsageCsv(ApiView):
 
 
 def _chosen(request: Request, user: User) -> tuple[Report, tuple[str, ...]]:
-    grouping, form = read_query(request, _UsageQuery)["by"], Selection(request.GET, user)
+    read_query(request, _UsageQuery)
+    form = Selection(request.GET, user)
     report = form.report()
     require_valid(form)
     assert report
-    return report, Slice._fields if grouping == EVERYTHING else (grouping,)
+    return report, form.columns
 
 
-def _figures(totals: Totals, *, is_user: bool) -> Json:
-    hours = totals.allocated, totals.borrowed, totals.measured, totals.used, totals.lost
-    waits = len(totals.waits), totals.median_wait, totals.longest_wait
-    return dict(zip(_FIGURES, (None if is_user else totals.owned, *hours, *waits), strict=True))
+def _keyed(figures: Json) -> Json:
+    return {camel_case(name): value for name, value in figures.items()}
 
 
 ROUTES: Routes = {"/usage": Usage, "/usage.csv": UsageCsv}

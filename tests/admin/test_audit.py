@@ -47,11 +47,13 @@ def test_the_api_records_changes_but_no_dry_run_refusal_or_secret(world):
     assert entries() == []
     (placed,) = api.post("/api/v2/holds", hold, "application/json").json()["holds"]
     api.delete(f"/api/v2/holds/{placed['id']}")
+    api.put("/api/v2/nodes/t1", {"maxTasks": 50}, "application/json")
     user = {"username": "dora", "password": "hush hush", "extension": {"ssh": "hush"}}
     api.post("/api/v2/users", user, "application/json")
     assert [entry[2:] for entry in entries()] == [
-        ("POST /api/v2/holds", {**hold, "nodes": "t1"}),
-        (f"DELETE /api/v2/holds/{placed['id']}", {}),
+        ("Cordoned t1: fan", {}),
+        ("Lifted “fan” from t1.", {"despiteFailures": "False"}),
+        ("PUT /api/v2/nodes/t1", {"maxTasks": "50"}),
         ("User dora is created.", {"username": "dora", "admin": "False"}),
     ]
 

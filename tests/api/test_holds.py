@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from scheduler.models import NodeHold, UserLimit, VirtualCluster
 from scheduler.services import holds, limits
+from tests.monitoring.conftest import watcher  # noqa: F401
 
 DRAIN = {"kind": "drain", "nodes": ["t1", "v1"], "reason": "driver"}
 
@@ -85,3 +86,28 @@ def test_a_vcs_policy_and_limits_can_be_read(world, api):
         }
     ]
     assert admin.error("GET", "/virtual-clusters/none/policy") == (404, "NoVirtualClusterError")
+
+
+def test_a_hold_is_changed_in_place_and_what_is_left_out_stays(world, api):
+    admin, end = api(world.admin), f"{timezone.now() + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}"
+    t1, _ = admin.send("POST", "/holds", {**DRAIN, "endsAt": end}).json()["holds"]
+    batch = f"/holds/batches/{t1['batch']}"
+    assert "jobs" in admin.send("PUT", batch, {"reason": "Only tried", "dryRun": True}).json()
+    assert admin.send("PUT", batch, {"startsAt": end}).json()["message"].startswith("startsAt: It has begun")
+    admin.send("PUT", f"/holds/{t1['id']}", {"endsAt": None})
+    admin.send("PUT", batch, {"reason": "Firmware"})
+    assert [(hold["node"], hold["reason"], hold["endsAt"]) for hold in admin.get("/holds")] == [
+        ("v1", "Firmware", end),
+        ("t1", "driver", None),
+    ]
+
+
+def test_a_node_that_fails_its_check_is_lifted_into_a_fault_unless_forced(world, api, watcher):  # noqa: F811
+    admin = api(world.admin)
+    (hold,) = admin.send("POST", "/holds", {**DRAIN, "nodes": ["t1"]}).json()["holds"]
+    watcher.by_gpu = {("t1", 0): {"ecc_errors": 3}}
+    watcher.run(2)
+    assert admin.get("/nodes/t1/check")["verdict"] == "failed"
+    (fault,) = admin.send("DELETE", f"/holds/{hold['id']}").json()["remaining"]
+    assert (fault["kind"], fault["author"]) == ("fault", "Roost")
+    assert admin.send("DELETE", f"/holds/{fault['id']}?despiteFailures=true").json()["remaining"] == []
