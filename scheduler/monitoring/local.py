@@ -41,18 +41,23 @@ class _TaskMeter:
         return readings
 
 
-class SimulatedReader:
-    """Each of a task's make-believe GPUs is as busy as its processes keep one core."""
-
-    source = SIMULATED
-
+class _LocalReader:
     def __init__(
         self, find_processes: FindProcesses, all_gpus: Callable[[], Collection[tuple[str, int]]]
     ) -> None:
         self._find_processes, self._all_gpus, self._meter = find_processes, all_gpus, _TaskMeter()
 
+    def _read_tasks(self, tasks: Sequence[Watched]) -> Sweep:
+        return Sweep(tasks=self._meter.read(self._find_processes([task.uid for task in tasks])))
+
+
+class SimulatedReader(_LocalReader):
+    """Each of a task's make-believe GPUs is as busy as its processes keep one core."""
+
+    source = SIMULATED
+
     def read(self, tasks: Sequence[Watched]) -> Sweep:
-        sweep = Sweep(tasks=self._meter.read(self._find_processes([task.uid for task in tasks])))
+        sweep = self._read_tasks(tasks)
         uids, loads = holders(tasks), dict[tuple[str, int], float]()
         for task in tasks:
             if (percent := sweep.tasks.get(task.uid, TaskReading()).cpu_percent) is not None:
@@ -63,18 +68,12 @@ class SimulatedReader:
         return sweep
 
 
-class NvmlReader:
+class NvmlReader(_LocalReader):
     source = "NVML"
-
-    def __init__(
-        self, find_processes: FindProcesses, all_gpus: Callable[[], Collection[tuple[str, int]]]
-    ) -> None:
-        self._find_processes, self._all_gpus, self._meter = find_processes, all_gpus, _TaskMeter()
-        self._is_ready = False
+    _is_ready = False
 
     def read(self, tasks: Sequence[Watched]) -> Sweep:
-        pids = self._find_processes([task.uid for task in tasks])
-        sweep = Sweep(tasks=self._meter.read(pids))
+        sweep = self._read_tasks(tasks)
         if not (gpus := self._all_gpus()):
             return sweep
         try:

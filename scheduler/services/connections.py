@@ -87,7 +87,7 @@ async def dial(endpoint: Endpoint) -> AsyncIterator[socket.socket]:
     """A connected socket, for the caller to close. Raises OSError if there is none to be had."""
     if settings.KUBERNETES.kubeconfig:
         # Imported here, as the client library adds a second to every start.
-        from scheduler.plugins.forwarding import forwarded
+        from scheduler.executors.kubernetes.forwarding import forwarded
 
         async with forwarded(settings.KUBERNETES, endpoint.task.uid, endpoint.port) as connection:
             yield connection

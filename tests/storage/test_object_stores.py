@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from scheduler.executors.interface import Fault, Mount
-from scheduler.executors.local import open_storage, shared_mount
+from scheduler.executors.local import open_storage, rclone_mount
 from scheduler.executors.local.rclone import MountError, tool_environment
 from tests.executors.machine import eventually, is_gone, wait_for
 from tests.support.object_stores import await_unmounting
@@ -176,7 +176,7 @@ def test_a_failure_is_the_jobs_own_unless_the_store_is_down(machine, s3, bucket)
 
 
 def test_a_failed_upload_counts_against_its_writer_alone(machine, s3, bucket, monkeypatch):
-    monkeypatch.setattr(shared_mount, "_UPLOAD_TRIES", 1)
+    monkeypatch.setattr(rclone_mount, "_UPLOAD_TRIES", 1)
     writer, later = unopened(machine, bucket), unopened(machine, bucket)
     folder = writer.open()
     assert list(folder.iterdir()) == []

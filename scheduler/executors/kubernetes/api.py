@@ -2,10 +2,8 @@
 
 import json
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from typing import Any
 
 import urllib3
@@ -24,7 +22,6 @@ _SOCKET_SILENCE_SECONDS = 120
 _PAGE_SIZE = 500
 _CHUNK_BYTES = 64 * 1024
 _IDLE_CONNECTIONS = 4096  # each followed log has one
-_JUST_NOW_SECONDS = 5
 _GROUPS = {"networkpolicies": "/apis/networking.k8s.io/v1", "runtimeclasses": "/apis/node.k8s.io/v1"}
 
 
@@ -132,13 +129,6 @@ class Api:
                 yield response
         except (urllib3.exceptions.HTTPError, client.ApiException, json.JSONDecodeError) as error:
             raise ApiError(0, f"The Kubernetes API server does not answer: {error}") from None
-
-
-def moment(timestamp: str | None) -> float:
-    """Kubernetes counts whole seconds, by another machine's clock. For fresh news, ours is better."""
-    now = time.time()
-    then = datetime.fromisoformat(timestamp).timestamp() if timestamp else now
-    return then if 0 < then < now - _JUST_NOW_SECONDS else now
 
 
 def _read_credentials(options: Options) -> tuple[client.Configuration, str]:

@@ -1,12 +1,14 @@
 """Reads a pod: whether its command may begin, why it is stuck, or how it ended."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from scheduler.executors import payload
 from scheduler.executors.complaints import pull_fault, start_fault
 from scheduler.executors.interface import Exit, Fault, Note
-from scheduler.executors.kubernetes.api import Json, moment
+from scheduler.executors.kubernetes.api import Json
 from scheduler.executors.kubernetes.manifests import (
     JOB_ATTEMPT_LABEL,
     RELEASED_ANNOTATION,
@@ -15,6 +17,7 @@ from scheduler.executors.kubernetes.manifests import (
 from scheduler.executors.kubernetes.volumes import VOLUME_PREFIX
 
 _KILLED = 137
+_JUST_NOW_SECONDS = 5
 _DISPLACEMENTS = ("Preempting", "PreemptionByScheduler")
 _EVICTIONS = ("Evicted", "Terminated", "NodeShutdown", "Shutdown")
 _VANISHINGS = ("Unknown", "ContainerStatusUnknown")
@@ -68,7 +71,7 @@ def read_event(event: Json) -> tuple[str, Note]:
         key=event["metadata"]["uid"],
         reason=event.get("reason", ""),
         message=f"Kubernetes: {event.get('message', '')}",
-        at=moment(series.get("lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")),
+        at=_moment(series.get("lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")),
         is_warning=event.get("type") == "Warning",
         count=series.get("count") or event.get("count") or 1,
     )
@@ -85,6 +88,13 @@ def setup_trouble(notes: Sequence[Note]) -> Trouble | None:
     return Trouble(Fault.MOUNT_FAILED if VOLUME_PREFIX in message else Fault.LAUNCH_FAILED, message)
 
 
+def _moment(timestamp: str | None) -> float:
+    """Kubernetes counts whole seconds, by another machine's clock. For fresh news, ours is better."""
+    now = time.time()
+    then = datetime.fromisoformat(timestamp).timestamp() if timestamp else now
+    return then if 0 < then < now - _JUST_NOW_SECONDS else now
+
+
 def _trouble(waiting: Json) -> Trouble | None:
     reason, message = waiting.get("reason", ""), waiting.get("message", "")
     if reason in _HOPELESS_IMAGES:
@@ -97,7 +107,7 @@ def _trouble(waiting: Json) -> Trouble | None:
 
 
 def _exit(pod: Json, container: Json) -> Exit:
-    at, reason = moment(container.get("finishedAt")), container.get("reason")
+    at, reason = _moment(container.get("finishedAt")), container.get("reason")
     code = None if reason in (*_VANISHINGS, "StartError") else container.get("exitCode")
     is_deleted = "deletionTimestamp" in pod["metadata"]
     message = container.get("message", "").strip()

@@ -11,7 +11,8 @@ from scheduler.core.mounts import StorageKind
 from scheduler.executors.interface import Mount
 from scheduler.executors.local.background import Background
 from scheduler.executors.local.rclone import MountError
-from scheduler.executors.local.shared_mount import NfsMount, RcloneMount, SharedMount
+from scheduler.executors.local.rclone_mount import RcloneMount
+from scheduler.executors.local.shared_mount import NfsMount, SharedMount
 
 HUNG_SECONDS = 120.0
 
