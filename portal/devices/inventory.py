@@ -65,7 +65,7 @@ class SkuForm(forms.Form):
 
 @require_safe
 def find_node(request: HttpRequest) -> HttpResponse:
-    name = request.GET.get("name", "").replace("\0", "").strip()[:253]
+    name = plain(request.GET.get("name", "").replace("\0", ""))[:253]
     if node := Node.objects.filter(name=name).first():
         return redirect("devices:node", node.pk)
     messages.error(request, f"The cluster has no node named {name}.")

@@ -1,12 +1,13 @@
 """Bytes as an editor saved them -> text with plain line ends."""
 
-import codecs
+import json
 import re
 
 from scheduler.formats.errors import refusal
 
 MAX_BYTES = 2**20
 
+_ZIP = b"PK\x03\x04"  # as .xlsx, .ods and .docx begin
 # What YAML forbids in a file. Lone surrogates are among them, and cannot be stored either.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -33,20 +34,12 @@ def describe_character(character: str) -> str:
 
 
 def _decode_bytes(data: bytes) -> str:
-    encoding = _detect_encoding(data)
+    if data.startswith(_ZIP):
+        raise refusal("This is a workbook, a document or an archive. Save it as CSV or as plain text.")
     try:
-        return data.decode(encoding)
+        return data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32, as `json.loads` reads bytes
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise refusal(f"The file is not valid {encoding} text. Save it as UTF-8.", line) from None
-
-
-def _detect_encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        raise refusal("The file is UTF-32 text. Save it as UTF-8.")
-    # Without a byte-order mark, the zero halves of the first ASCII characters give UTF-16 away.
-    if data.startswith(codecs.BOM_UTF16_LE) or re.match(b"(?:[^\0]\0){2}", data):
-        return "UTF-16LE"
-    if data.startswith(codecs.BOM_UTF16_BE) or re.match(b"(?:\0[^\0]){2}", data):
-        return "UTF-16BE"
-    return "UTF-8"
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise refusal(
+            f"The file is not valid {error.encoding.upper()} text. Save it as UTF-8.", line
+        ) from None

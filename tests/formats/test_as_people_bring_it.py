@@ -88,6 +88,19 @@ def test_another_spelling_gives_the_same_result(name, old, new):
     assert read_changed(name, old, new) == READERS[name](sample(name).encode())
 
 
+@pytest.mark.parametrize(
+    ("data", "line", "cause"),
+    [
+        (b"PK\x03\x04\x14\0", None, "Save it as CSV"),
+        ("\ufeffusername\nann\n".encode() + b"\xe9\n", 3, "not valid UTF-8"),
+        ("username\nann\nbo".encode("utf-16")[:-1], 3, "not valid UTF-16"),
+    ],
+)
+def test_what_is_not_unicode_text_is_named(data, line, cause, problems_of):
+    (problem,) = problems_of(parse_roster, data)
+    assert problem.line == line and cause in problem.message
+
+
 def test_a_table_from_markdown_is_read():
     table = "```\n| sn | cpu_milli | memory_mib | gpu |\n|---|---:|---|---|\n| n1 | 1 | 2 | 3 |\n```\n"
     assert parse_nodes(table.encode()) == [("n1", 1, 2, 3, "")]
