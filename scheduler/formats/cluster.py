@@ -14,19 +14,10 @@ from scheduler.formats.node_devices import read_cluster_devices
 from scheduler.formats.physical_cells import read_hardware
 from scheduler.formats.spelling import suggestion
 from scheduler.formats.stored_devices import dump_devices
-from scheduler.formats.stored_hardware import dump_hardware, load_hardware
+from scheduler.formats.stored_hardware import dump_hardware
 from scheduler.formats.text import decode
 from scheduler.formats.yaml_nodes import Map, Node, Scalar, find, is_null, written_nodes
 from scheduler.formats.yaml_reader import read_yaml
-
-__all__ = [
-    "MAX_CLUSTER_BYTES",
-    "ClusterFile",
-    "dump_hardware",
-    "load_hardware",
-    "parse_cluster",
-    "write_cluster",
-]
 
 MAX_CLUSTER_BYTES = 16 * 2**20
 MAX_CLUSTER_VALUES = 1_000_000

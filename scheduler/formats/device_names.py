@@ -57,10 +57,7 @@ def trait_name(written: str, field: Field, *, only_custom: bool = False) -> str:
 
 
 def read_traits(field: Field) -> tuple[str, ...]:
-    items = field.items()
-    if len(items) > MAX_TRAITS:
-        field.report(f"At most {MAX_TRAITS} traits are allowed.")
-    return tuple(dict.fromkeys(trait_name(item.text(), item) for item in items[:MAX_TRAITS]))
+    return tuple(dict.fromkeys(trait_name(item.text(), item) for item in field.items(MAX_TRAITS)))
 
 
 def parse_traits(names: Iterable[str]) -> tuple[str, ...]:

@@ -52,9 +52,7 @@ def _name_if_any(field: Field) -> str | None:
 def _with_roost_keys(role: RoleSpec, roost: Field) -> RoleSpec:
     roost.closed("constraints", "spread", *DEVICE_KEYS)
     role = with_devices(role, roost)
-    constraints = roost["constraints"].items()
-    if len(constraints) > MAX_CONSTRAINTS:
-        roost["constraints"].report(f"A role can have at most {MAX_CONSTRAINTS} constraints.")
+    constraints = roost["constraints"].items(MAX_CONSTRAINTS)
     return replace(role, constraints=tuple(map(_constraint, constraints)), spread=_spread(roost["spread"]))
 
 

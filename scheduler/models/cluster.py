@@ -5,7 +5,7 @@ from django.db import models
 
 from scheduler.core.hardware import Hardware, Quota
 from scheduler.core.spec import DEFAULT_GRACE_SECONDS
-from scheduler.formats.cluster import load_hardware
+from scheduler.formats.stored_hardware import load_hardware
 from scheduler.models.policy import LONGEST_SECONDS, PolicySettings
 from scheduler.models.prepared import prepared
 

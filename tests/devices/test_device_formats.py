@@ -7,11 +7,12 @@ import yaml
 from scheduler.core.accelerators import with_profile
 from scheduler.core.devices import Inventory
 from scheduler.core.groups import RequestGroup
-from scheduler.formats.cluster import dump_hardware, load_hardware, parse_cluster, write_cluster
+from scheduler.formats.cluster import parse_cluster, write_cluster
 from scheduler.formats.device_profiles import dump_groups, parse_profile
 from scheduler.formats.job import parse_job
 from scheduler.formats.stored import dump_spec, load_spec
 from scheduler.formats.stored_devices import dump_devices, load_devices
+from scheduler.formats.stored_hardware import dump_hardware, load_hardware
 from tests.devices.conftest import CLUSTER, VIDEO, asking
 from tests.support.job_files import job_file
 

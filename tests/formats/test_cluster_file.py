@@ -4,7 +4,8 @@ import textwrap
 import pytest
 
 from scheduler.core.hardware import Hardware, Quota, Sku
-from scheduler.formats.cluster import dump_hardware, load_hardware, parse_cluster
+from scheduler.formats.cluster import parse_cluster
+from scheduler.formats.stored_hardware import dump_hardware, load_hardware
 
 CLUSTER = """\
 physicalCluster:

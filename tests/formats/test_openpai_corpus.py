@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from scheduler.formats.cluster import dump_hardware, load_hardware, parse_cluster
+from scheduler.formats.cluster import parse_cluster
 from scheduler.formats.errors import FormatError
 from scheduler.formats.job import parse_job
 from scheduler.formats.stored import dump_spec, load_spec
+from scheduler.formats.stored_hardware import dump_hardware, load_hardware
 
 CORPUS = Path(__file__).resolve().parents[3] / "shared" / "corpus"
 JOBS = sorted(CORPUS.glob("openpai-jobs/*.yaml"))

@@ -15,6 +15,7 @@ from scheduler.formats.job import parse_job
 from scheduler.formats.references import REFERENCE
 from scheduler.formats.roster import parse_roster
 from scheduler.formats.secrets import collapse_secrets, fill_secrets, secrets_yaml
+from scheduler.formats.stored_hardware import dump_hardware, load_hardware
 from scheduler.formats.template_file import read_template_file
 from scheduler.formats.text import MAX_BYTES
 from scheduler.formats.trace import parse_trace
@@ -96,9 +97,7 @@ def _substitution(data: bytes) -> None:
 
 def _cluster(data: bytes) -> None:
     file = cluster.parse_cluster(data)
-    assert (
-        cluster.load_hardware(json.loads(json.dumps(cluster.dump_hardware(file.hardware)))) == file.hardware
-    )
+    assert load_hardware(json.loads(json.dumps(dump_hardware(file.hardware)))) == file.hardware
     try:
         assert cluster.parse_cluster(cluster.write_cluster(file)) == file
     except FormatError as error:
