@@ -1,6 +1,6 @@
 """Amounts and lists in the words of wait reasons and refusals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from scheduler.core.amounts import plural
 from scheduler.core.caps import JOBS, Excess
@@ -26,6 +26,11 @@ def quantity(resource: int, value: float, *, in_jobs: bool = False) -> str:
 
 def cap_text(excess: Excess) -> str:
     return quantity(excess.resource, excess.cap, in_jobs=True) + (f" on {excess.sku}" if excess.sku else "")
+
+
+def all_of(parts: Iterable[str]) -> str:
+    *others, last = parts
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def some_of(names: Sequence[str], separator: str = ", ") -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scheduler.core.amounts import Amounts, plural
 from scheduler.core.holds import Hold, HoldKind, clock_time
-from scheduler.core.phrases import TASK_SLOTS, figure, quantity, some_of
+from scheduler.core.phrases import TASK_SLOTS, all_of, figure, quantity, some_of
 from scheduler.core.survey import Survey
 from scheduler.core.work import Need
 
@@ -38,8 +38,8 @@ def shortages(survey: Survey, need: Amounts, count: int, place: str, borrowing: 
             "Ask an admin for more, or submit a smaller job.",
         )
     elif scarce:
-        wants = " and ".join(quantity(resource, need[resource] * count) for resource, _ in scarce)
-        has = " and ".join(f"{figure(r, free)} of {quantity(r, survey.total[r])}" for r, free in scarce)
+        wants = all_of(quantity(resource, need[resource] * count) for resource, _ in scarce)
+        has = all_of(f"{figure(r, free)} of {quantity(r, survey.total[r])}" for r, free in scarce)
         message = f"It needs {wants}. In {place}, {has} are free."
         # Only inside a VC: its members may see its jobs, and nobody else's.
         if survey.holders:
@@ -47,7 +47,7 @@ def shortages(survey: Survey, need: Amounts, count: int, place: str, borrowing: 
         code = "TaskLimit" if scarce[0][0] == TASK_SLOTS else "NoIdleHardware" if borrowing else "QuotaInUse"
         yield Reason(code, message)
     if scattered:
-        wants = " and ".join(quantity(resource, need[resource]) for resource, _ in scattered)
+        wants = all_of(quantity(resource, need[resource]) for resource, _ in scattered)
         wants = f"{count} times {wants}, each" if count > 1 else wants
         has = "; ".join(
             f"{quantity(r, free)} are free, but at most {quantity(r, _most(survey.free, r))} together"
