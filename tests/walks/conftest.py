@@ -6,8 +6,9 @@ from contextlib import ExitStack
 import pytest
 
 from tests.pods.cluster import GPU_LABELS, NODES
-from tests.support.backends import RedisServer, postgres_server
+from tests.support.backends import RedisServer
 from tests.support.mail import MailServer, WebServer
+from tests.support.migrated import migrated_postgres
 from tests.support.prometheus import prometheus
 from tests.support.server import Server
 from tests.walks.site import Site
@@ -29,8 +30,14 @@ def node_labels():
     return {node: {**GPU_LABELS, "roost/sku": None} for node in NODES}
 
 
+@pytest.fixture(scope="module")
+def own_settings():
+    """For the server's environment. A walk may override it."""
+    return {}
+
+
 @pytest.fixture(scope="module", params=["demo", "kubernetes"])
-def site(request, chromium, tmp_path_factory):
+def site(request, chromium, own_settings, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     with ExitStack() as stack:
         mail = stack.enter_context(MailServer())
@@ -42,6 +49,7 @@ def site(request, chromium, tmp_path_factory):
             "ROOST_SMTP_URL": f"smtp://127.0.0.1:{mail.port}",
             "ROOST_PUBLIC_URL": server.url,
             "ROOST_READING_SECONDS": "1",
+            **own_settings,
         }
         site = Site(stack.enter_context(server), mail, chromium, folder, **extras)
         stack.callback(site.close)
@@ -67,7 +75,7 @@ def _on_kubernetes(request, stack, folder):
     exporter = stack.enter_context(WebServer(exporter_page))
     scrape = {"job_name": "dcgm", "static_configs": [{"targets": [exporter.address]}]}
     environment = {
-        "DATABASE_URL": stack.enter_context(postgres_server()),
+        "DATABASE_URL": stack.enter_context(migrated_postgres()),
         "REDIS_URL": stack.enter_context(RedisServer()).url,
         "ROOST_PROMETHEUS_URL": stack.enter_context(prometheus(folder, [scrape])),
         "ROOST_NODE_LOST_AFTER": "3s",

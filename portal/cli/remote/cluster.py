@@ -8,7 +8,10 @@ from portal.cli.remote import output
 from portal.cli.remote.base import Command, Group, complete_vc, json_option, print_listing
 from roost import Client
 from roost.connection import route
+from scheduler.formats.durations import roughly
 
+_GROUPINGS = ("day", "vc", "user", "sku")
+_HOURS = ("owned", "allocated", "borrowed", "used", "idle", "lost", "unmet")
 _DAY = click.DateTime(["%Y-%m-%d"])
 
 
@@ -103,7 +106,7 @@ def shares(vc: str, as_json: bool) -> None:
 
 
 @click.command(cls=Command)
-@click.option("--by", type=click.Choice(["vc", "user", "sku", "day"]), default="vc", show_default=True)
+@click.option("--by", type=click.Choice([*_GROUPINGS, "all"]), default="vc", show_default=True)
 @click.option("--vc", shell_complete=complete_vc, help="Only this VC.")
 @click.option("--from", "first", type=_DAY, metavar="YYYY-MM-DD", help="In UTC.  [default: 29 days ago]")
 @click.option("--to", "last", type=_DAY, metavar="YYYY-MM-DD", help="[default: today]")
@@ -112,15 +115,18 @@ def shares(vc: str, as_json: bool) -> None:
 def usage(
     by: str, vc: str | None, first: datetime | None, last: datetime | None, as_csv: bool, as_json: bool
 ) -> None:
-    """Report the GPU-hours of your VCs."""
+    """Report the GPU-hours of your VCs. Lost ones ended in a preemption, and unmet ones were waited for."""
     query = {"by": by, "vc": vc, "first": first and first.date(), "last": last and last.date()}
     report = Client().call("GET", "/usage.csv" if as_csv else "/usage", **query)
     if as_csv:
         return click.echo(report, nl=False)
     if as_json:
         return output.print_json(report)
-    hours = {kind.title(): f"{kind}GpuHours" for kind in ("owned", "allocated", "borrowed", "used", "lost")}
+    names = _GROUPINGS if by == "all" else (by,)
+    columns = {name: name for name in names} | {kind: f"{kind}GpuHours" for kind in _HOURS}
+    columns |= {"Starts": "starts", "Median wait": "wait"}
+    rows = [*report["data"], {names[0]: "Total", **report["total"]}]
+    for row in rows:
+        row["wait"] = None if row["medianWaitSeconds"] is None else roughly(row["medianWaitSeconds"])
     output.note(f"GPU-hours from {report['first']} to {report['last']}{', simulated' * report['simulated']}.")
-    return output.print_records(
-        [*report["data"], {by: "Total", **report["total"]}], {by: by, **hours, "Starts": "starts"}
-    )
+    return output.print_records(rows, columns)

@@ -23,7 +23,7 @@ _STATE_COLOURS = {
     "FAILED": "red",
     "STOPPED": "bright_black",
 }
-_TIME_KEY = re.compile("at|since|emptyBy|.*At")
+_TIME_KEY = re.compile("at|since|emptyBy|.*At|.*Until")
 _GAP = "  "
 _NARROWEST_LAST_COLUMN = 24
 

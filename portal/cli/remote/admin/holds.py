@@ -82,8 +82,12 @@ def holds(ended: bool, as_json: bool) -> None:
 @click.command(cls=Command)
 @click.argument("nodes", metavar="[NODE]...", nargs=-1, shell_complete=complete_node)
 @click.option("--hold", "ids", type=int, multiple=True, metavar="ID", help="Lift this hold, of any kind.")
-def resume(nodes: Sequence[str], ids: Sequence[int]) -> None:
-    """Lift the cordons, drains and running maintenance of nodes. Faults and bookings need --hold."""
+@click.option("--force", "is_forced", is_flag=True, help="Return even what fails its health check.")
+def resume(nodes: Sequence[str], ids: Sequence[int], is_forced: bool) -> None:
+    """Lift the cordons, drains and running maintenance of nodes. Faults and bookings need --hold.
+
+    What fails its health check is marked as faulty instead, and the status is then 1.
+    """
     if not (nodes or ids):
         raise click.UsageError("Name nodes, or give --hold.")
     client = Client()
@@ -94,14 +98,66 @@ def resume(nodes: Sequence[str], ids: Sequence[int]) -> None:
         each for each in standing if each["kind"] == "fault" or each["state"] == "booked" or each["source"]
     ]
     chosen = dict.fromkeys([*ids, *(each["id"] for each in standing if each not in kept)])
+    failed = {}
     for number in chosen:
-        for hold in client.call("DELETE", route("holds", number))["lifted"]:
+        reply = client.call("DELETE", route("holds", number), despiteFailures=is_forced)
+        for hold in reply["lifted"]:
             output.say(f"Lifted the {hold['kind']} of {hold['node']}: {hold['reason']}")
+        failed |= {each["node"]: each["message"] for each in reply["checks"] if each["verdict"] == "failed"}
     for hold in kept:
         if hold["id"] not in chosen:
             output.note(f"{hold['node']} keeps hold {hold['id']} ({hold['state']}): {hold['reason']}")
     if not (chosen or kept):
         raise Failure("Nothing holds these nodes.")
+    if failed and not is_forced:
+        lines = (
+            f"{node} failed its health check, and is marked as faulty. {why}" for node, why in failed.items()
+        )
+        raise Failure("\n".join(lines))
+
+
+@click.command(cls=Command)
+@click.argument("number", metavar="ID", type=click.IntRange(1))
+@click.option("-r", "--reason", help="Users see it.")
+@time_option("--from", "startsAt", "For maintenance that has not begun.")
+@time_option("--empty-by", "emptyBy", "For a drain or a fault.")
+@time_option("--until", "endsAt", "It lifts itself then.")
+@click.option("--no-deadline", is_flag=True, help="Let the tasks there finish.")
+@click.option("--no-end", is_flag=True, help="It stands until it is lifted.")
+@click.option("--alone", is_flag=True, help="Leave the holds that were placed with it as they are.")
+@dry_run_option
+@json_option
+def amend(
+    number: int, no_deadline: bool, no_end: bool, alone: bool, dry_run: bool, as_json: bool, **keys: object
+) -> None:
+    """Change a hold, and those placed with it. The owners of the jobs there hear of a new deadline.
+
+    A TIME counts from now, as in 2h, or is local, as in 2030-01-31T18:00.
+    """
+    body = given(**keys)
+    cleared = [key for key, is_cleared in (("emptyBy", no_deadline), ("endsAt", no_end)) if is_cleared]
+    if body.keys() & cleared:
+        raise click.UsageError("A time cannot be both given and removed.")
+    if not (body or cleared):
+        raise click.UsageError("Give an option that says what to change.")
+    path = route("holds", number)
+    path = path if alone else route("holds", "batches", Client().call("GET", path)["batch"])
+    change("PUT", path, body | dict.fromkeys(cleared), dry_run, as_json, _show_placed)
+
+
+@click.command(cls=Command)
+@_nodes_argument
+@json_option
+def check(nodes: Sequence[str], as_json: bool) -> None:
+    """Judge nodes by their GPUs' latest readings. The status is 1 if one fails."""
+    client = Client()
+    checks = [client.call("GET", route("nodes", node, "check")) for node in nodes]
+    if as_json:
+        output.print_json(checks)
+    else:
+        output.print_records(checks, {"Node": "node", "Verdict": "verdict", "Findings": "message"})
+    if any(each["verdict"] == "failed" for each in checks):
+        raise SystemExit(1)
 
 
 @click.command(cls=Command)
@@ -128,6 +184,8 @@ def nodes(keyword: str, as_json: bool) -> None:
 VERBS = [
     nodes,
     holds,
+    amend,
+    check,
     resume,
     _placing("cordon", "Start no more tasks on nodes."),
     _placing("drain", "Empty nodes of their tasks.", *_EVICTION),

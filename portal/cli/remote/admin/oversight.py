@@ -11,7 +11,17 @@ from roost import Client
 from roost.connection import route
 
 _CONCERNS = {
-    "alerts": ("Alerts", {"ID": "id", "Rule": "rule", "Job": "job", "Node": "node", "Message": "message"}),
+    "alerts": (
+        "Alerts",
+        {
+            "ID": "id",
+            "Rule": "rule",
+            "Job": "job",
+            "Node": "node",
+            "Snoozed": "snoozedUntil",
+            "Message": "message",
+        },
+    ),
     "faultyHardware": ("Faulty hardware", HOLD_COLUMNS),
     "overdueMoves": ("Quota that could not go back", MOVE_COLUMNS),
     "deactivatedUsers": ("Jobs of deactivated users", {"User": "username", "Jobs": "jobs", "GPUs": "gpus"}),

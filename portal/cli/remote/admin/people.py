@@ -126,7 +126,7 @@ def invitations(as_json: bool) -> None:
 )
 @click.option("--stop", "reason", metavar="REASON", help="Stop them instead.")
 def offboard(username: str, heir: str | None, reason: str | None) -> None:
-    """Transfer or stop a user's unfinished jobs."""
+    """Transfer or stop a user's unfinished jobs. `remove` then ends their account and tokens."""
     if (heir is None) == (reason is None):
         raise click.UsageError("Give either --to or --stop.")
     body = given(fate="transfer" if heir else "stop", heir=heir, reason=reason)
