@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
-
-from django.db.models import Exists, OuterRef
 
 from scheduler.core import claims
 from scheduler.core.amounts import NOTHING, Amounts
+from scheduler.core.holds import clock_time
 from scheduler.core.states import OCCUPYING_PHASES, Phase
 from scheduler.models import Job, Queue, TaskAttempt, User
 from scheduler.services import series
@@ -54,6 +54,7 @@ class Occupant:
     amounts: Amounts
     gpus: tuple[int, ...]
     use: Mapping[int, float] = field(default_factory=dict)  # lately, in percent by GPU
+    lease_end: datetime | None = None  # of a job that has started, and that the viewer may see
 
     @property
     def share(self) -> float:
@@ -68,33 +69,26 @@ class Occupant:
         }
         job = f"\nJob {self.job_name}" if self.job_name else ""
         size = self.amounts if self.amounts.tasks else "It stays idle so that this waiting job can start"
-        return f"{verb.get(self.state, 'Allocated to')} {self.owner} in VC {self.vc}{job}\n{size}"
+        lease = f"\nLease ends {clock_time(self.lease_end.timestamp())}" if self.lease_end else ""
+        return f"{verb.get(self.state, 'Allocated to')} {self.owner} in VC {self.vc}{job}\n{size}{lease}"
 
 
 def occupants_by_part(viewer: User) -> dict[tuple[str, str], list[Occupant]]:
     """By node and chain, oldest first."""
-    is_visible = Exists(Job.objects.visible_to(viewer).filter(pk=OuterRef("job")))
-    tasks = TaskAttempt.objects.filter(phase__in=(*OCCUPYING_PHASES, Phase.HELD)).annotate(visible=is_visible)
+    tasks = TaskAttempt.objects.filter(phase__in=(*OCCUPYING_PHASES, Phase.HELD))
+    jobs = Job.objects.visible_to(viewer).filter(pk__in=tasks.values("job"))
+    shown = jobs.only("name", "started_at", "lease_seconds", "lease_ends_at")
+    visible = {job.pk: (job.name, job.lease_end) for job in shown}
     rows = tasks.values_list(
-        "pk",
-        "node",
-        "chain",
-        "phase",
-        "cell",
-        "claims",
-        "job__owner__username",
-        "job__vc__name",
-        "job__name",
-        "visible",
+        "pk", "node", "chain", "phase", "cell", "claims", "job", "job__owner__username", "job__vc__name"
     )
     found: dict[tuple[str, str], list[Occupant]] = {}
     uses = series.recent_use_by_task()
-    for task_id, node, chain, phase, cell, held, owner, vc, name, visible in rows:
+    for task_id, node, chain, phase, cell, held, job_id, owner, vc in rows:
+        name, lease_end = visible.get(job_id, (None, None))
         gpus = claims.claimed(held, claims.GPU)
         use = _matched(gpus, uses.get(task_id, {}))
-        occupant = Occupant(
-            _state(phase, cell), owner, vc, name if visible else None, claims.amounts(held), gpus, use
-        )
+        occupant = Occupant(_state(phase, cell), owner, vc, name, claims.amounts(held), gpus, use, lease_end)
         found.setdefault((node, chain), []).append(occupant)
     return found
 

@@ -141,7 +141,7 @@ class Tile:
     @cached_property
     def _bad_gpus(self) -> frozenset[int]:
         faulty = {each.hold.gpu for each in self.outages}
-        return frozenset(gpu for gpu in gpus_in(self.part) if gpu in faulty)
+        return frozenset(gpu for gpu in self.part.gpus if gpu in faulty)
 
     def _by_gpu(self) -> list[list[Occupant]]:
         return [[each for each in self.occupants if int(leaf) in each.gpus] for leaf in self.part.leaves]
@@ -168,10 +168,6 @@ class Tile:
 
     def _in(self, *states: CellState) -> list[Occupant]:
         return [each for each in self.occupants if each.state in states]
-
-
-def gpus_in(part: NodePart) -> list[int]:
-    return [int(leaf) for leaf in part.leaves] if part.chain.sku.gpus else []
 
 
 def _sum(occupants: Iterable[Occupant]) -> Amounts:

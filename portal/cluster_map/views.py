@@ -1,6 +1,5 @@
-import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.core.paginator import Paginator
@@ -9,16 +8,16 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
 from portal.charts.source import Source
-from portal.cluster_map.occupants import Activity, CellState, Occupant, keepers_by_gpu, occupants_by_part
+from portal.cluster_map.occupants import Activity, CellState
 from portal.cluster_map.shares import vc_shares
-from portal.cluster_map.tiles import Tile, gpus_in
+from portal.cluster_map.survey import tiles_for
+from portal.cluster_map.tiles import Tile
 from portal.pages.access import viewer
-from scheduler.core.amounts import NOTHING, Amounts, exact_gpus
+from scheduler.core.amounts import exact_gpus
 from scheduler.core.hardware import Sku
-from scheduler.models import Cluster, Node, User, VirtualCluster
+from scheduler.models import Cluster, VirtualCluster
 from scheduler.services.capacity import cluster_health
-from scheduler.services.layout import NodePart, node_parts
-from scheduler.services.outages import HoldState, outages_by_node
+from scheduler.services.outages import HoldState
 
 NODES_PER_PAGE = 200
 _FEW_CELLS = 200  # up to here there is room to draw them large
@@ -84,44 +83,6 @@ def _picture(request: HttpRequest) -> dict[str, object]:
         "is_small": counts.total() <= _FEW_CELLS,
         "vcs": vc_shares(VirtualCluster.objects.all(), cluster.hardware),
     }
-
-
-def tiles_for(cluster: Cluster, user: User) -> list[Tile]:
-    nodes = {node.name: node for node in Node.objects.all()}
-    occupants, keepers, outages = occupants_by_part(user), keepers_by_gpu(user), outages_by_node()
-    tasks: Counter[str] = Counter()
-    for (name, _), found in occupants.items():
-        tasks[name] += len(found)
-    parts = sorted(node_parts(cluster), key=lambda part: (not part.chain.sku.gpus, part.chain.sku.name))
-    siblings: dict[str, list[NodePart]] = {}
-    for part in parts:
-        siblings.setdefault(part.node, []).append(part)
-    tiles = []
-    for part in parts:
-        if node := nodes.get(part.node):
-            present = occupants.get((part.node, part.chain.name), [])
-            kept = _kept(part, present, keepers) if keepers else []
-            has_slot = tasks[part.node] < node.max_tasks
-            outside = _outside(node, part, siblings[part.node])
-            tiles.append(Tile(part, node, present + kept, has_slot, outages.get(part.node, ()), outside))
-    return tiles
-
-
-def _kept(
-    part: NodePart, present: Sequence[Occupant], keepers: Mapping[tuple[str, int], Occupant]
-) -> list[Occupant]:
-    """A borrower may use a kept GPU meanwhile."""
-    idle = set(gpus_in(part)).difference(gpu for each in present for gpu in each.gpus)
-    return [keepers[part.node, gpu] for gpu in sorted(idle) if (part.node, gpu) in keepers]
-
-
-def _outside(node: Node, part: NodePart, siblings: Sequence[NodePart]) -> Amounts:
-    """A node's parts bear what others use of it by their size."""
-    if not node.used_by_others:
-        return NOTHING
-    whole = Amounts.total(each.amounts for each in siblings)
-    shares = zip(node.setup.used_by_others, part.amounts, whole, strict=True)
-    return Amounts._make(math.ceil(used * own / total) if total else 0 for used, own, total in shares)
 
 
 def _roomiest(tiles: Sequence[Tile]) -> Tile | None:

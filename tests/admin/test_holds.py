@@ -61,7 +61,7 @@ def test_ending_maintenance_leaves_a_faulty_node_out_and_says_so(world, as_admin
     as_admin.force_login(accounts.create_user("dana", PASSWORD, is_admin=True))
     confirmed(as_admin, *form("fault", "v3", reason="<b>ECC"))
     page = node_page(as_admin, "v3")
-    assert "By admin, since" in page and "By dana, since" in page and "<b>ECC" not in page
+    assert "By admin · began" in page and "By dana · began" in page and "<b>ECC" not in page
 
     url = f"/admin/nodes/holds/batches/{NodeHold.objects.first().batch}/lift/"
     question = as_admin.get(url)
@@ -223,7 +223,7 @@ def test_an_admin_drains_nodes_and_brings_them_back_in_the_browser(demo, page):
         page.go_back()
         page.get_by_role("link", name="End the drain").click()
         page.get_by_role("button", name="End the drain").click()
-        expect(page.get_by_role("status")).to_contain_text("In service: t1, v3")
+        expect(page.locator(".messages[role=status]")).to_contain_text("In service: t1, v3")
     finally:
         demo.api().put("/jobs/admin~in-the-way/executionType", json={"value": "STOP"})
         for hold in demo.api().get("/holds").json():

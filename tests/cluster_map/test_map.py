@@ -122,10 +122,12 @@ def test_a_preemption_shows_who_leaves_and_for_whom_the_rest_is_held(world, look
 def test_only_those_who_may_see_a_job_get_its_name_and_link(world, look):
     world.run("moonshot", gpus=2)
     for user in (world.alice, world.bob, world.admin):
-        assert look(user).text.count('href="/jobs/alice/moonshot/"') == 2
+        text = look(user).text
+        assert text.count('href="/jobs/alice/moonshot/"') == 2 and "Lease ends" in text
     for path in ("", "map/"):
         text = look(world.carol, path).text
         assert "moonshot" not in text and "Allocated to alice in VC default\n2 GPUs" in text
+        assert "Lease ends" not in text
 
 
 def test_the_headline_is_the_most_that_one_node_has_free(world, look):
