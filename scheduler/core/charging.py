@@ -37,8 +37,9 @@ def unload(cluster: Cluster, job_ids: Iterable[int]) -> None:
 def charged_in_place(cluster: Cluster, gang: Gang) -> Gang | None:
     """The gang with every task in a cell of its VC and none moved, or None. The cluster is left as it was."""
     if len(gang.tasks) == 1 and (seat := gang.tasks[0].seat):  # no other task must be tried beside it
-        cell = _cell_for(cluster, gang.vc, gang.tasks[0], seat)
-        return cell and (gang if cell.id == seat.cell else gang.seated([seat._replace(cell=cell.id)]))
+        if not (cell := _cell_for(cluster, gang.vc, gang.tasks[0], seat)):
+            return None
+        return gang if cell.id == seat.cell else gang.seated([seat._replace(cell=cell.id)])
     charged: list[Task] = []
     for task in gang.tasks:
         cell = task.seat and _cell_for(cluster, gang.vc, task, task.seat)
