@@ -48,6 +48,7 @@ _SECTIONS = {
         "token": ("remote.account", "Manage tokens for scripts."),
         "ssh-key": ("remote.ssh_keys", "Manage the public keys that open your jobs."),
         "secret": ("remote.account", "Manage secrets that jobs use by name."),
+        "access": ("remote.access", "Ask to join a VC, or answer such requests."),
         "cluster": ("remote.cluster", "Show what is free, and the nodes, SKUs and storages."),
         "usage": ("remote.cluster", "Report GPU-hours and waits."),
         "admin": ("remote.admin", "Manage users, VCs and nodes."),
