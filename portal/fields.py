@@ -29,7 +29,7 @@ class WholeNumberField(forms.IntegerField):
 class NumberField(forms.FloatField):
     widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off", "maxlength": _LONGEST_TEXT})
 
-    def to_python(self, value: Any) -> float | None:
+    def to_python(self, value: Any) -> Any:  # a float, which Django's stubs take for an int
         return _parsed(value, parse_decimal)
 
 

@@ -22,6 +22,7 @@ _LOOKALIKES = {
     **{code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)},  # the full-width forms
 }
 _LOOKALIKE = re.compile(f"[{''.join(map(chr, _LOOKALIKES))}]")
+_NOT_IN_A_LINE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 _BLANKS = f" \t\n\r\v\f{_SPACES}{_INVISIBLE}"
 
 
@@ -42,6 +43,11 @@ def tidy(text: str) -> str:
 def trim(text: str) -> str:
     """For text that must stay as typed between its ends."""
     return text.strip(_BLANKS).strip()
+
+
+def is_one_line(text: str) -> bool:
+    """Unlike `str.isprintable`, it lets through no-break spaces, joiners, and emoji newer than Python."""
+    return all(each in _JOINERS or unicodedata.category(each) not in _NOT_IN_A_LINE for each in text)
 
 
 def lookalike_in(text: str) -> str:

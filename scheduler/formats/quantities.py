@@ -13,7 +13,7 @@ _SUFFIXES = {
 }
 _QUANTITY = re.compile(r"\+?([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})(?:[eE]([-+]?[0-9]{1,2})|(\w*))")
 _SIZE = re.compile(r"([0-9][0-9 ',.]{0,30}?) ?([kmgt])(i?)b?", re.IGNORECASE)
-_UNIT_MIB = {"k": Fraction(1, 1024), "m": 1, "g": 1024, "t": 1024**2}
+_UNIT_MIB = {prefix: Fraction(1024) ** power for power, prefix in enumerate("kmgt", start=-1)}
 
 
 def parse_quantity(text: str) -> Fraction:
@@ -46,4 +46,5 @@ def parse_size_mib(text: str) -> int:
     if not (size := _SIZE.fullmatch(plain(text))):
         raise ValueError("Write an amount with its unit, such as 512Mi or 16Gi.")
     unit = _UNIT_MIB[size[2].lower()]
-    return math.floor((parse_whole_number if unit <= 1 else parse_number)(size[1]) * unit)
+    count = Fraction(parse_whole_number(size[1])) if unit <= 1 else parse_number(size[1])
+    return math.floor(count * unit)

@@ -57,8 +57,6 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> FormatError:
         advice = "Replace the no-break spaces on this line or the one before with ordinary spaces."
     elif comment := _foreign_comment(lines, line):
         advice = f"Remove the comment on line {comment}, or begin it with #."
-    elif found := lookalike_in(nearby):
-        advice = f"This line or the one before has the character {found}, where YAML may need a plain one."
     elif lines[line - 1].startswith("```"):
         advice = "Remove the Markdown fence (```) around the file."
     elif "escape" in cause or "hexdecimal" in cause:
@@ -67,6 +65,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> FormatError:
         advice = "Look for a missing colon or closing quote."
     else:
         advice = "Check the indentation and brackets, and quote text that has ': ' or starts with a symbol."
+    # It may be harmless prose, so the other advice stays.
+    if found := lookalike_in(nearby.replace("\xa0", "")):
+        advice += f" This line or the one before has the character {found}, where YAML may need a plain one."
     return refusal(f"This is not valid YAML: {cause}. {advice}", line)
 
 

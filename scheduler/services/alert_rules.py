@@ -8,6 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from scheduler.formats.durations import roughly
+from scheduler.formats.pasted import is_one_line
 from scheduler.models import AlertRule, JobAction, Monitor, VirtualCluster
 from scheduler.monitoring.conditions import Condition
 from scheduler.services import alerts
@@ -101,7 +102,7 @@ def delete_rule(rule: AlertRule) -> None:
 
 
 def _check(rule: AlertRule) -> None:
-    if not rule.name.isprintable():
+    if not is_one_line(rule.name):
         raise Refused("Write the name on one line.", "name")
     if rule.kind in _PERCENT_CONDITIONS and rule.threshold > 100:
         raise Refused("This threshold is a percentage, from 0 to 100.", "threshold")

@@ -8,6 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from scheduler.formats.pasted import is_one_line
 from scheduler.formats.ssh_keys import PublicKey, parse_public_key
 from scheduler.models import User
 from scheduler.services.errors import Conflict, Refused
@@ -38,7 +39,7 @@ def add_key(user: User, value: str, title: str = "") -> SshKey:
         public = parse_public_key(value)
     except ValueError as error:
         raise Refused(str(error), "value") from None
-    if len(title) > MAX_TITLE or not title.isprintable():
+    if len(title) > MAX_TITLE or not is_one_line(title):
         raise Refused(f"A title is one line of at most {MAX_TITLE} characters.", "title")
     key = SshKey(title.strip() or public.comment[:MAX_TITLE] or public.line.split()[0], public)
     with _editing(user) as entries:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import httpx
 from django.db import transaction
 
+from scheduler.formats.pasted import is_one_line
 from scheduler.models import VirtualCluster, Webhook
 from scheduler.models.attempts import new_uid
 from scheduler.services.errors import Conflict, Refused
@@ -21,7 +22,7 @@ def save_webhook(
     webhook: Webhook, vcs: Iterable[VirtualCluster], url: str = "", signing_key: str = ""
 ) -> None:
     """An empty URL or key keeps the stored one. A new URL drops the old key."""
-    if not webhook.name.isprintable():
+    if not is_one_line(webhook.name):
         raise Refused("Write the name on one line.", "name")
     if Webhook.objects.filter(name=webhook.name).exclude(pk=webhook.pk).exists():
         raise Conflict(f"There is already a webhook named {webhook}.", "name")

@@ -16,7 +16,7 @@ from scheduler.formats.job import parse_job
 from scheduler.formats.market_items import read_items
 from scheduler.formats.numbers import parse_number, parse_whole_number
 from scheduler.formats.pack_lists import parse_nodes, parse_tasks
-from scheduler.formats.pasted import tidy
+from scheduler.formats.pasted import is_one_line, tidy
 from scheduler.formats.quantities import parse_size_mib
 from scheduler.formats.roster import parse_roster
 from scheduler.formats.trace import parse_trace
@@ -117,6 +117,13 @@ def test_a_table_from_markdown_is_read():
         ("job-openpai.yaml", "name: demo", "name: \u201cdemo\u201d", 2, "LEFT DOUBLE QUOTATION MARK"),
         ("job-openpai.yaml", "name: demo", "name\u200b: demo", 2, "ZERO WIDTH SPACE"),
         ("job-openpai.yaml", "name: demo", "name\uff1ademo", 2, "FULLWIDTH COLON"),
+        (
+            "job-openpai.yaml",
+            'version: "1.0"',
+            "version: a \u2013 b: c",
+            4,
+            "quote text that has ': '",
+        ),
         ("job-openpai.yaml", "python:3.12", "python:3.12\u200b", 9, "ZERO WIDTH SPACE"),
         ("job-openpai.yaml", "defaults:", "\xa0\xa0defaults:", 35, "indented with NO-BREAK SPACE"),
         ("job-openpai.yaml", "virtualCluster", "vc", 35, "Did you mean defaults.virtualCluster?"),
@@ -194,3 +201,5 @@ def test_a_doubtful_whole_number_is_refused(text):
 def test_prose_keeps_its_punctuation_and_joiners():
     prose = "Zo\xeb\u2019s run \u2013 8 \u33a1 \U0001f469\u200d\U0001f52c"
     assert tidy(f"\u200b{prose}\xa0".replace("\xeb", "e\u0308")) == prose
+    assert is_one_line(f"{prose}\xa0\u0645\u06cc\u200c\u0631\u0648\u0645")
+    assert not any(is_one_line(f"a{each}b") for each in "\n\r\t\0\x1b\x85\u2028\u202e\ud800")
