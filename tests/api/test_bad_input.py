@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from scheduler.models import User
 from tests.support.job_files import job_file
 
 JSON = "application/json"
@@ -76,6 +77,21 @@ def test_a_bad_value_names_its_key(world, api):
 )
 def test_an_unreadable_body_is_a_400(api, body, content_type, field):
     assert_names(api().send("POST", "/tokens", body, content_type), field)
+
+
+def test_a_misspelt_key_or_parameter_gets_a_suggestion(world, api):
+    admin = api(world.admin)
+    assert "Did you mean username?" in admin.refusal("POST", "/users", {"usrname": "dave"})
+    assert "Did you mean username?" in admin.refusal("GET", "/jobs?user_name=alice")
+    assert "Did you mean dryRun?" in admin.refusal("PUT", "/cluster/file?dryRnu=true")
+    assert admin.get("/jobs?v=1&anything=else") == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_body_that_windows_has_saved_is_read(world, api, encoding):
+    body = json.dumps({"username": "dave", "password": "l\xe4nger genug"}, ensure_ascii=False, indent=1)
+    api(world.admin).do("POST", "/users", body.replace("\n", "\r\n").encode(encoding), 201)
+    assert User.objects.get(username="dave").check_password("l\xe4nger genug")
 
 
 def test_an_impossible_number_in_a_path_is_no_such_job(world, api):
