@@ -65,7 +65,6 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_htmx",
     "drf_spectacular_sidecar",
-    "lucide",
     "rest_framework",
     "scheduler",
     "portal.pages",
