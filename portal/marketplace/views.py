@@ -8,8 +8,8 @@ from django.views.decorators.http import require_safe
 from portal.forms import page_of, search_text
 from portal.marketplace.markdown import to_html
 from portal.pages.access import viewer
+from portal.submission.downloads import as_download
 from portal.submission.summary import summarise
-from portal.submission.views import as_download
 from scheduler.formats.draft_model import draft_of
 from scheduler.formats.shared_file import named_secrets_in
 from scheduler.formats.template_file import DATA_PARAMETER, takes_data, value_notes

@@ -1,5 +1,6 @@
 """The VCs and SKUs that a user can choose from."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from portal.pages.templatetags.ui import memory
@@ -31,7 +32,9 @@ class Offer:
 
         def offered_in(vc: str) -> list[str]:
             names = [name for name in by_name if name in owned[vc]]
-            return sorted(names, key=lambda name: (not by_name[name].gpus, not usable.get(vc, {}).get(name)))
+            return sorted(
+                names, key=lambda name: (not by_name[name].gpus, not usable.get(vc, Counter())[name])
+            )
 
         by_vc = {vc: offered_in(vc) for vc in owned}
         return cls(user, by_name, by_vc, Installation.objects.current().uses_images)

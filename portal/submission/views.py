@@ -1,7 +1,6 @@
 """One address serves the form and every action on it. Nothing is kept on the server until a job is made."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -15,6 +14,7 @@ from django.views.decorators.http import require_http_methods
 
 from portal.pages.access import viewer
 from portal.submission.command_line import run_command
+from portal.submission.downloads import as_download, file_name
 from portal.submission.editor import Editor
 from portal.submission.folder_field import FOLDER
 from portal.submission.folder_upload import store_folder
@@ -181,17 +181,3 @@ class Page:
             "problems": sheet.place(problems) if sheet else problems,
         }
         return render(self.request, "submission/page.html", context, status=400 if problems else 200)
-
-
-def file_name(text: str) -> str:
-    name = "job"
-    # Half-written YAML is worth saving too.
-    with suppress(FormatError):
-        name = re.sub(r"[^A-Za-z0-9_-]", "", read_draft(text).name)[:200].lstrip("-") or name
-    return f"{name}.yaml"
-
-
-def as_download(text: str) -> HttpResponse:
-    response = HttpResponse(text, content_type="application/yaml; charset=utf-8")
-    response["Content-Disposition"] = f'attachment; filename="{file_name(text)}"'
-    return response

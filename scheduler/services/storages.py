@@ -14,6 +14,7 @@ from scheduler.executors.local.background import Background
 from scheduler.executors.local.open_storage import explain
 from scheduler.executors.local.rclone import MountError, Rclone, tool_environment
 from scheduler.executors.local.shared_mount import drop_unused_caches
+from scheduler.formats.pasted import is_one_line
 from scheduler.formats.storage_kinds import (
     OBJECT_STORES,
     SECRET_KEYS,
@@ -116,7 +117,7 @@ def _kept_credentials(storage: Storage, values: Mapping[str, str]) -> dict[str, 
 
 def _check_names(storage: Storage, others: Iterable[Storage]) -> None:
     for field in ("name", "description"):
-        if not getattr(storage, field).isprintable():
+        if not is_one_line(getattr(storage, field)):
             raise Refused(f"{field}: Write it as one line of text.", field)
     for other in others:
         if other.name == storage.name:

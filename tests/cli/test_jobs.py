@@ -255,3 +255,13 @@ def test_the_shell_completes_verbs_options_and_names(roost):
     assert complete("admin", "drain", "--em") == ["--empty-by"]
     for shell in ("bash", "zsh", "fish"):
         assert f"_ROOST_COMPLETE={shell}_complete" in roost("completion", shell).stdout
+
+
+def test_a_transferred_job_answers_to_its_old_name(roost, admin):
+    roost("run", "--name", "handed-over", "--no-snapshot", "echo done; exit 4")
+    admin("api", "put", "/jobs/alice~handed-over/owner", '{"value": "admin"}')
+    roost("wait", "handed-over", status=4)
+    assert "Owner admin" in roost.text("status", "handed-over")
+    assert roost("logs", "handed-over").stdout == "done\n"
+    assert "is now admin~handed-over" in roost.text("renew", "handed-over", status=1)
+    assert roost("clone", "handed-over", "-f", status=4).stdout == "done\n"

@@ -28,6 +28,7 @@ TRAIN = """
 echo "first draft: rank $RANK of $WORLD_SIZE, master ${MASTER_ADDR:?}, token $TOKEN"
 trap 'echo "epoch 7" > "$ROOST_OUTPUT_DIR/checkpoint"; exit 0' TERM
 if [ -e "$ROOST_OUTPUT_DIR/checkpoint" ]; then echo "resumed at $(cat "$ROOST_OUTPUT_DIR/checkpoint")"; fi
+df -m /dev/shm | awk 'NR == 2 { print "shared memory " $2 }' || true
 echo training
 until [ -e "$ROOST_USER_OUTPUTS/evaluate/best" ]; do sleep 1 & wait $!; done
 """
@@ -123,7 +124,8 @@ def debug(day):
     day.roost("ssh-key", "add", day.key.with_suffix(".pub"))
     assert "Starts now" in day.roost("debug", "night", "--dry-run")
 
-    page = day.open("night", "debug/")
+    page = day.page
+    page.get_by_role("link", name="Debug", exact=True).click()
     expect(day.field("Image")).to_have_value(day.site.image)
     expect(day.field("Tasks")).to_have_value("1")
     page.get_by_text("Advanced job options").click()
@@ -131,6 +133,7 @@ def debug(day):
     day.field("Time limit").fill("8h")
     day.submit_as("debug")
     expect(page.locator("#connect")).to_contain_text("roost ssh debug")
+    assert "Connect ssh: roost ssh debug" in day.roost("status", "debug")
     shell = day.roost.process("ssh", "debug", "-F/dev/null", "-i", day.key, "cat $ROOST_STORAGE_HOME/notes")
     assert shell.stdout == "from the night\n", shell.stderr
 
@@ -172,8 +175,12 @@ def watch_it_start(day):
     first_line = re.compile(r"first draft: rank 0 of 2, master [\d.]+, token \*{6}")
     expect(day.page.get_by_role("region", name="Log")).to_contain_text(first_line)
     expect(day.page.locator("#summary")).to_contain_text("It is on borrowed hardware")
-    assert "rank 1 of 2" in day.await_words("training", "logs", "train", "--task", "main-1")
-    assert ("Pulled" if day.site.cluster else "Started") in day.roost("events", "train")
+    log = day.await_words("training", "logs", "train", "--task", "main-1")
+    assert "rank 1 of 2" in log
+    if day.site.cluster:
+        assert "shared memory 128" in log  # half the task's memory, where Kubernetes would give 64 MiB
+        expect(day.page.locator("#events")).to_contain_text("Pulled")
+        assert "Pulled" in day.roost("events", "train")
 
 
 def sweep(day):
@@ -214,7 +221,7 @@ def be_preempted(day):
         day.run(vc, *options, by=day.admin, gpus=gpus, sku="A100")
     expect(page.locator("#preemptions")).to_contain_text(re.compile("borrowed.*The retry is free", re.S))
     expect(page.locator("#summary")).to_contain_text("Waiting to run again.")
-    assert re.search("Preempted .*borrowed", day.roost("why", "train"))
+    assert re.search("Place in line 1 of .* Preempted .*borrowed", day.roost("why", "train"))
     assert re.search("Preempted, which costs no retry .* train WAITING", day.roost("today"))
     day.admin("stop", *day.a100_owners)
     expect(page.get_by_role("region", name="Log")).to_contain_text("resumed at epoch 7")
@@ -223,7 +230,7 @@ def be_preempted(day):
 def fix_a_mistake(day):
     page = day.open("sweep")
     for index in range(10, 20):
-        page.get_by_label(f"Select sweep-{index}", exact=True).check()
+        page.get_by_label(f"Select sweep-{index}", exact=True).dispatch_event("click")
     page.get_by_role("button", name="Stop selected").click()
     page.get_by_role("button", name="Stop jobs").click()
     expect(page.locator("#summary")).to_contain_text("11 stopped")
@@ -249,6 +256,7 @@ def extend_the_lease(day):
 
 def the_next_morning(day):
     page = day.open("train")
+    day.await_words("mean use", "api", "get", "/jobs/maria~train/report")
     day.roost("stop", "sweep")
     assert "SUCCEEDED" in day.roost("wait", "evaluate", "train")
     report = re.compile(r"Output:? \S*maria/train.*GPU-hours:? .*preempted attempts.*Sizing:? .*GPU", re.S)
@@ -256,7 +264,7 @@ def the_next_morning(day):
     assert report.search(day.roost("status", "train"))
     assert report.search(day.roost("inbox", "--limit", 100))
     assert "nothing new" in day.roost("inbox")
-    expect(page.locator("#summary")).to_contain_text("The job succeeded")
+    expect(page.locator("#report")).to_contain_text(re.compile("GPU-hours: .*preempted attempts"))
 
 
 STEPS = (

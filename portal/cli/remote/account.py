@@ -1,4 +1,4 @@
-"""Signing in and out, tokens and named secrets."""
+"""Signing in and out."""
 
 import os
 import sys
@@ -7,18 +7,12 @@ from datetime import UTC, datetime
 import click
 
 from portal.cli.remote import output
-from portal.cli.remote.base import Command, Failure, Group, json_option
+from portal.cli.remote.base import Command, Failure, json_option
+from portal.cli.remote.hidden_input import read_hidden
+from portal.cli.remote.named_secrets import secret as secret
+from portal.cli.remote.tokens import token as token
 from roost import ApiError, Client, RoostError, credentials
 from roost.connection import is_loopback, route, server_url
-
-_MAX_INPUT_BYTES = 2**20
-_TOKEN_COLUMNS = {
-    "Handle": "token",
-    "Created": "createdAt",
-    "Used": "usedAt",
-    "Ends": "expiresAt",
-    "Label": "label",
-}
 
 
 @click.command(cls=Command)
@@ -102,79 +96,6 @@ def whoami(as_json: bool) -> None:
     return output.print_fields({"Server": client.url, "User": user, "VCs": tuple(vcs), "Token ends": ends})
 
 
-@click.group(cls=Group)
-def token() -> None:
-    """Manage tokens for scripts, which take them as ROOST_TOKEN."""
-
-
-@token.command("create")
-@click.argument("label", default="")
-def create_token(label: str) -> None:
-    """Print a new token, which is never shown again."""
-    output.say(Client().call("POST", "/tokens/application", {"label": label})["token"])
-
-
-@token.command("list")
-@json_option
-def list_tokens(as_json: bool) -> None:
-    """List your tokens by their handles."""
-    reply = Client().call("GET", "/tokens")
-    if as_json:
-        return output.print_json(reply)
-    return output.print_records(reply["details"], _TOKEN_COLUMNS)
-
-
-@token.command("revoke")
-@click.argument("handle")
-def revoke_token(handle: str) -> None:
-    """Revoke the token with this handle."""
-    output.say(Client().call("DELETE", route("tokens", handle))["message"])
-
-
-@click.group(cls=Group)
-def secret() -> None:
-    """Manage secrets, which a job takes with `roost run --secret NAME` or as <% $secrets.NAME %>."""
-
-
-@secret.command("set")
-@click.argument("name")
-def set_secret(name: str) -> None:
-    """Store a secret. Its value is asked for, or read from stdin."""
-    client = Client()
-    output.say(client.call("PUT", route("secrets", name), {"value": read_hidden("Value")})["message"])
-
-
-@secret.command("list")
-@json_option
-def list_secrets(as_json: bool) -> None:
-    """List the names of your secrets. Nothing shows their values."""
-    stored = Client().call("GET", "/secrets")
-    if as_json:
-        return output.print_json(stored)
-    return output.print_records(stored, {"Name": "name", "Changed": "changedAt"}, "You have no secrets.")
-
-
-@secret.command("delete")
-@click.argument("name")
-def delete_secret(name: str) -> None:
-    """Delete a secret. Jobs that were submitted with it keep their copy."""
-    output.say(Client().call("DELETE", route("secrets", name))["message"])
-
-
 def _has_a_screen() -> bool:
     is_graphical = sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())
     return is_graphical and sys.stdin.isatty() and "SSH_CONNECTION" not in os.environ
-
-
-def read_hidden(what: str) -> str:
-    """Never from an argument, which other users of the machine and the shell's history would see."""
-    if sys.stdin.isatty():
-        return str(click.prompt(what, hide_input=True, err=True))
-    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES)
-    try:
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeError:
-        raise Failure(f"The {what.lower()} on stdin is not text in UTF-8 or UTF-16.") from None
-    if not text.strip():
-        raise Failure(f"There is no {what.lower()} on stdin.")
-    return text.removesuffix("\n").removesuffix("\r")

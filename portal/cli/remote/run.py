@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from portal.cli.remote import output, sizing
-from portal.cli.remote.base import Command, Failure, complete_sku, json_option
+from portal.cli.remote import sizing
+from portal.cli.remote.base import Failure, complete_sku
+from portal.cli.remote.files import files as files
 from portal.cli.remote.job_options import ROOST, assignments, changes, job_options, services_option
 from portal.cli.remote.sending import SendingCommand, send
 from portal.cli.remote.ssh_keys import require_a_key
 from portal.job_names import fresh_name
 from roost import Client
-from scheduler.core.amounts import plural
 from scheduler.formats.quantities import parse_size_mib
 from scheduler.formats.references import spell
 from scheduler.formats.spelling import suggestion
@@ -119,25 +119,6 @@ def run(command: tuple[str, ...], snapshot: bool, only_print: bool, **options: A
         click.echo(text, nl=False)
     else:
         send(client, text, options, folder=Path() if snapshot else None, place_of=_place_of)
-
-
-@click.command(cls=Command)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".")
-@json_option
-def files(folder: Path, as_json: bool) -> None:
-    """List the files that a snapshot of FOLDER would hold. It needs no server."""
-    from roost.folders import entries_of
-    from roost.snapshots import in_bytes
-
-    entries = list(entries_of(folder))
-    if as_json:
-        return output.print_json(
-            [{"name": each.name, "size": each.size, "link": each.is_link} for each in entries]
-        )
-    output.print_table(
-        ["Size", "File"], [["link" if e.is_link else in_bytes(e.size), e.name] for e in entries]
-    )
-    return output.note(f"{plural(len(entries), 'file')}, {in_bytes(sum(each.size for each in entries))}.")
 
 
 def _document(client: Client, commands: Sequence[Value], options: Mapping[str, Any]) -> dict[str, Value]:

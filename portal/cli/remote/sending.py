@@ -77,7 +77,7 @@ def send(
     if options["as_json"]:
         return output.print_json({"username": owner, "name": name, "url": page})
     if sys.stdout.isatty():
-        verb = "ssh" if options.get("is_debugging") else "status"
+        verb = options.get("next_verb", "status")
         return output.note(f"Next: roost {verb} {name}, or roost logs -f")
     return output.say(name)
 

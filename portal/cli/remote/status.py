@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 
 import click
 
-from portal.cli.remote import output
+from portal.cli.remote import details, output
 from portal.cli.remote.base import Command, Failure, job_argument, job_or_latest, json_option
 from roost import Array, Client, Job, Outlook, Task
-from roost.connection import route
 from roost.records import Json, moment
 from scheduler.formats.durations import roughly
 from scheduler.logs.terminal import plain_lines
@@ -28,6 +27,7 @@ def status(job: str | None, as_json: bool) -> None:
         return output.print_json(found.raw)
     facts = _facts(found)
     started = found.started_at if isinstance(found, Job) else moment(facts["launchedTime"])
+    is_running_job = isinstance(found, Job) and found.state == "RUNNING"
     output.say(*headline(found))
     output.say()
     output.print_fields(
@@ -42,7 +42,8 @@ def status(job: str | None, as_json: bool) -> None:
             "Lease ends": output.clock_and_since(moment(facts.get("leaseEndTime"))),
             "Retries": _retries(facts),
             "Preempted": _preemptions(facts),
-            **(_report(client, found) if found.is_finished else _warnings(client, found)),
+            **(details.report(client, found) if found.is_finished else {}),
+            **(details.warnings(client, found) | details.ways_in(client, found) if is_running_job else {}),
         }
     )
     output.say()
@@ -160,25 +161,6 @@ def _retries(facts: Json) -> str | None:
     if not (retries := facts.get("retries")):
         return None
     return f"{retries}, of which {facts['retryDetails']['user']} counted against its limit"
-
-
-def _report(client: Client, found: Job | Array) -> dict[str, object]:
-    report = client.call("GET", route("jobs", found.key, "report"))
-    hours = report["gpuHoursText"] if report["gpuHours"] else None
-    return {"Output": report["output"], "GPU-hours": hours, "Sizing": report["advice"]}
-
-
-def _warnings(client: Client, found: Job | Array) -> dict[str, object]:
-    alerts = client.call("GET", route("jobs", found.key, "alerts")) if isinstance(found, Job) else []
-    return {"Warning": [output.Coloured(_warning(alert, found.name), "yellow") for alert in alerts]}
-
-
-def _warning(alert: Json, name: str) -> str:
-    text = f"{alert['rule']}: {alert['message']}"
-    if alert["actsAt"] and not alert["snoozedUntil"]:
-        when = output.since(datetime.fromisoformat(alert["actsAt"]))
-        text += f" The rule acts {when}. `roost keep {name}` puts that off."
-    return text
 
 
 def _preemptions(facts: Json) -> list[str]:

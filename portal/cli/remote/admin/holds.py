@@ -98,7 +98,7 @@ def resume(nodes: Sequence[str], ids: Sequence[int], is_forced: bool) -> None:
         each for each in standing if each["kind"] == "fault" or each["state"] == "booked" or each["source"]
     ]
     chosen = dict.fromkeys([*ids, *(each["id"] for each in standing if each not in kept)])
-    failed = {}
+    failed: dict[str, str] = {}
     for number in chosen:
         reply = client.call("DELETE", route("holds", number), despiteFailures=is_forced)
         for hold in reply["lifted"]:
