@@ -162,10 +162,6 @@ def hold_for_roost(kind: HoldKind, node: str, gpu: int | None, reason: str) -> N
             _system_hold("", node, kind, reason[:MAX_REASON], gpu).save()
 
 
-def lose_node(name: str, reason: str) -> None:
-    lose_nodes([name], reason)
-
-
 def lose_nodes(names: Collection[str], reason: str) -> None:
     """Their tasks end as a platform failure and stop counting against their VCs. The nodes stay blocked."""
     with setup.changing():
@@ -202,7 +198,7 @@ def release_lost_node(name: str) -> None:
 
 def gpus_of(node: str) -> list[int]:
     parts = (part for part in node_parts(Cluster.objects.current()) if part.node == node)
-    return sorted(int(leaf) for part in parts if part.chain.sku.gpus for leaf in part.leaves)
+    return sorted(gpu for part in parts for gpu in part.gpus)
 
 
 def _loss_report(nodes: Sequence[str], reason: str, job_ids: Collection[int]) -> Message:

@@ -18,6 +18,10 @@ class NodePart:
     leaves: tuple[str, ...]  # addresses, which for a GPU SKU are GPU indices
 
     @property
+    def gpus(self) -> list[int]:
+        return [int(leaf) for leaf in self.leaves] if self.chain.sku.gpus else []
+
+    @property
     def amounts(self) -> Amounts:
         return NOTHING.plus(leaf_amounts(self.chain.sku), len(self.leaves))
 
