@@ -43,10 +43,10 @@ def web(port: int, host: str, data: Path | None) -> None:
 def worker(queue: str, data: Path | None) -> None:
     """Run a Celery worker for the scheduling cycle, or for slower chores."""
     _set_up_part(data)
-    from portal.startup import parts
+    from portal.startup import workers
 
     context.exit_on_stop_signals()
-    parts.work(queue)
+    workers.work(queue)
 
 
 @click.command()
@@ -54,10 +54,10 @@ def worker(queue: str, data: Path | None) -> None:
 def beat(data: Path | None) -> None:
     """Run Celery's beat, which sends the periodic tick."""
     _set_up_part(data)
-    from portal.startup import parts
+    from portal.startup import workers
 
     context.exit_on_stop_signals()
-    parts.beat()
+    workers.beat()
 
 
 @click.command()

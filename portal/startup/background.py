@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from portal.startup import parts
+from portal.startup import workers
 
 logger = logging.getLogger(__name__)
 
@@ -23,8 +23,8 @@ def in_threads() -> Iterator[None]:
 
     # Daemons: all they hold is hints, and the database rolls back a cycle that is cut short.
     for queue in ("cycle", "chores"):
-        threading.Thread(target=parts.work, args=[queue], name=queue, daemon=True).start()
-    threading.Thread(target=parts.beat, name="beat", daemon=True).start()
+        threading.Thread(target=workers.work, args=[queue], name=queue, daemon=True).start()
+    threading.Thread(target=workers.beat, name="beat", daemon=True).start()
     with executing():
         yield
 
