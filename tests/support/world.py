@@ -6,12 +6,14 @@ from collections import Counter
 from scheduler.core.states import OCCUPYING_PHASES
 from scheduler.executors.interface import Exit, Report
 from scheduler.formats.cluster import parse_cluster
-from scheduler.models import TaskAttempt
+from scheduler.models import Cluster, TaskAttempt, User
+from scheduler.models.attempts import new_uid
 from scheduler.services import accounts, health, jobs, node_devices, setup
 from scheduler.services.cycle import Scheduler
 from scheduler.services.execution import Dispatcher
 from scheduler.services.stores import log_store
 from tests.support.job_files import job_file
+from tests.support.rows import restore_rows, save_rows
 from tests.support.server import CLUSTER_FILE, PASSWORD
 
 
@@ -44,17 +46,26 @@ class ScriptedExecutor:
 class World:
     """On tests/support/cluster.yaml. Alice and Bob are in `default`; Carol is in `vision` alone."""
 
+    _first_rows = None
+
     def __init__(self):
-        self.install(CLUSTER_FILE.read_text())
-        self.admin = accounts.create_user("admin", PASSWORD, is_admin=True)
-        self.alice = accounts.create_user("alice", PASSWORD)
-        self.bob = accounts.create_user("bob", PASSWORD)
-        self.carol = accounts.create_user("carol", PASSWORD)
-        accounts.update_user(self.carol, vcs=["vision"])
+        if World._first_rows:
+            restore_rows(World._first_rows)
+            Cluster.objects.update(setup_version=new_uid())  # or caches would carry over between tests
+        else:
+            self._populate()
+            World._first_rows = save_rows()
+        self.admin, self.alice, self.bob, self.carol = User.objects.order_by("username")
         self.executor = ScriptedExecutor()
         self.restart()
         health.beat("scheduler_seen_at")
         health.beat("executor_seen_at")
+
+    def _populate(self):
+        self.install(CLUSTER_FILE.read_text())
+        for name in ("admin", "alice", "bob"):
+            accounts.create_user(name, PASSWORD, is_admin=name == "admin")
+        accounts.update_user(accounts.create_user("carol", PASSWORD), vcs=["vision"])
 
     def install(self, cluster_text):
         file = parse_cluster(cluster_text)
