@@ -156,13 +156,20 @@ class SignInTry(models.Model):
 
 @receiver(m2m_changed, sender=User.groups.through)
 def _forget_memberships(instance: User | Group, action: str, pk_set: set[int] | None, **_: Any) -> None:
-    """However a membership ends, its terms and the lead's role go too, or they would cling to a later one."""
+    """However a membership ends, its terms and roles go too, or they would cling to a later one."""
     if action not in ("post_remove", "post_clear"):
         return
     own, other = ("user", "group") if isinstance(instance, User) else ("group", "user")
     ended: dict[str, Any] = {own: instance} | ({} if pk_set is None else {f"{other}__in": pk_set})
     Term.objects.filter(**ended).delete()
     Group.leads.through.objects.filter(**ended).delete()
+    prod = VirtualCluster.prod_users.through.objects.all()
+    if isinstance(instance, User):
+        groups = Group.objects.all() if pk_set is None else Group.objects.filter(pk__in=pk_set)
+        prod.filter(user=instance, virtualcluster__name__in=groups.values("name")).delete()
+    else:
+        leaving = {} if pk_set is None else {"user__in": pk_set}
+        prod.filter(virtualcluster__name=instance.name, **leaving).delete()
 
 
 @prepared

@@ -116,7 +116,6 @@ def remove_member(actor: User, vc: VirtualCluster, user: User) -> None:
     if _is_from_provider(user, group):
         raise Refused(f"{user} is a member through the sign-in provider's groups. Remove them there.")
     accounts.leave_group(user, group)
-    vc.prod_users.remove(user)
     log_action(actor.username, "vc-member-removal", f"{user} is no longer a member of VC {vc}.")
 
 

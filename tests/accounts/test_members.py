@@ -121,3 +121,17 @@ def test_reactivating_a_user_revives_no_session(world, browser):
     accounts.update_user(world.alice, is_active=False)
     accounts.update_user(world.alice, is_active=True)
     assert [client.get("/profile/").status_code for client in (hers, his)] == [302, 200]
+
+
+@pytest.mark.parametrize("way", ["last day", "own VCs", "the group"])
+def test_the_right_to_prod_ends_with_the_membership(world, vision, wait, way):
+    members.put_member(world.admin, vision, world.bob, timezone.now().date())
+    vision.prod_users.add(world.bob, world.carol)
+    if way == "last day":
+        wait(timedelta(days=1).total_seconds())
+        terms.end_due()
+    elif way == "own VCs":
+        accounts.update_user(world.bob, vcs=["default"])
+    else:
+        members.group_of(vision).members.remove(world.bob)
+    assert list(vision.prod_users.all()) == [world.carol]
