@@ -1,9 +1,12 @@
 """Prepared queries, and embedded mode's connections."""
 
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 from django.db import OperationalError
+from django.db.models import Max
+from django.db.models.sql.compiler import SQLCompiler
 from django.db.utils import ConnectionHandler
 from django.utils import timezone
 
@@ -34,6 +37,30 @@ def test_a_prepared_query_answers_as_the_orm_does_whatever_it_was_asked_before(w
         assert [(job, job.spec, job.submitted_at, job.vc.name) for job in found] == [
             (job, job.spec, job.submitted_at, job.vc.name) for job in expected
         ]
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda jobs: jobs.values_list("spec_document", flat=True),
+        lambda jobs: jobs.values_list("submitted_at", "is_deferred", "vc__name", named=True),
+        lambda jobs: jobs.values("owner").annotate(last=Max("submitted_at")).order_by(),
+        lambda jobs: jobs.only("name").prefetch_related("attempts")[1:],
+    ],
+    ids=["flat", "named", "grouped", "sliced"],
+)
+def test_django_still_lets_a_query_be_compiled_once_and_reads_its_rows_as_ever(world, shaped):
+    """`prepared` leans on Django's compiler, which is not public. This fails if a release changes that."""
+
+    def build(ids):
+        return shaped(Job.objects.filter(pk__in=ids).order_by("pk"))
+
+    ids, ask = [world.submit(name).pk for name in "abc"], prepared(build)
+    expected = list(build(ids))
+    ask(ids[:1])
+    with mock.patch.object(SQLCompiler, "as_sql", autospec=True, side_effect=SQLCompiler.as_sql) as compiling:
+        assert ask(ids) == expected != []
+    assert Job not in [call.args[0].query.model for call in compiling.call_args_list]
 
 
 @pytest.fixture
