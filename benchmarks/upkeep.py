@@ -148,6 +148,8 @@ def pages() -> Iterator[Work]:
         ("admin", "/"),
         ("user0", "/cluster/"),
         ("admin", "/admin/attention/"),
+        ("admin", "/jobs/"),
+        ("admin", "/admin/nodes/"),
         ("admin", "/metrics"),
         ("admin", "/api/v2/virtual-clusters"),
         ("user0", "/api/v2/cluster/activity"),
@@ -168,7 +170,7 @@ def pages() -> Iterator[Work]:
 
 
 def measure_all(only: str = "") -> None:
-    """By CPU time, on a clock that stands at the last sweep."""
+    """On a clock that stands at the last sweep."""
     from scheduler.models import Monitor, Reading
 
     with connection.cursor() as cursor:
@@ -176,7 +178,8 @@ def measure_all(only: str = "") -> None:
         cursor.execute("SELECT pg_backend_pid()")
         database = psutil.Process(cursor.fetchone()[0])
     swept_at = datetime.fromtimestamp(cast(int, Monitor.objects.current().swept_at), UTC)
-    print(f"With about {Reading.objects.latest('pk').pk:,} readings\n  Python  PostgreSQL  queries")
+    print(f"With about {Reading.objects.latest('pk').pk:,} readings. Of several rounds, the costliest:")
+    print("  Python  PostgreSQL      wall  queries")
     with mock.patch.object(timezone, "now", mock.Mock(return_value=swept_at)) as clock:
         for work in (*chores(clock), *pages()):
             if any(word in work.what for word in only.split(",")):
@@ -184,16 +187,21 @@ def measure_all(only: str = "") -> None:
 
 
 def _measure(work: Work, database: psutil.Process) -> None:
-    counter = mock.Mock(side_effect=lambda execute, *arguments: execute(*arguments))
     for _ in range(work.warm_ups):
         work.action()
-    own, theirs = time.process_time(), sum(database.cpu_times()[:2])
+    costs = [_cost_of(work.action, database) for _ in range(work.times)]
+    own, theirs, wall, queries = max(costs, key=lambda cost: cost[0] + cost[1])
+    print(f"{own:6.2f} s  {theirs:8.2f} s  {wall:6.2f} s  {queries:7,}  {work.what}", flush=True)
+
+
+def _cost_of(action: Callable[[], object], database: psutil.Process) -> tuple[float, float, float, int]:
+    """CPU seconds here and in the database, seconds by the clock, and queries."""
+    counter = mock.Mock(side_effect=lambda execute, *arguments: execute(*arguments))
+    own, theirs, began = time.process_time(), sum(database.cpu_times()[:2]), time.perf_counter()
     with connection.execute_wrapper(counter):
-        for _ in range(work.times):
-            work.action()
-    spent = time.process_time() - own, sum(database.cpu_times()[:2]) - theirs, counter.call_count
-    own, theirs, queries = (each / work.times for each in spent)
-    print(f"{own:6.2f} s  {theirs:8.2f} s  {queries:7,.0f}  {work.what}", flush=True)
+        action()
+    own, theirs = time.process_time() - own, sum(database.cpu_times()[:2]) - theirs
+    return own, theirs, time.perf_counter() - began, counter.call_count
 
 
 def main() -> None:

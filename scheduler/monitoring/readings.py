@@ -58,5 +58,7 @@ def for_each_holder(readings: Sequence[GpuReading], sharing: Sequence[Watched]) 
     for task in sharing:
         uids.setdefault((task.node, task.gpus[0]), []).append(task.uid)
     return [
-        replace(each, uid=uid) for each in readings for uid in uids.get((each.node, each.gpu), [each.uid])
+        each if uid == each.uid else replace(each, uid=uid)
+        for each in readings
+        for uid in uids.get((each.node, each.gpu), [each.uid])
     ]
