@@ -11,8 +11,8 @@ from portal.api.forms import GAP
 from portal.api.inputs import PageQuery, read_query
 from portal.api.resources import RESOURCES, resources
 from portal.cluster_map.shares import vc_shares
+from portal.cluster_map.survey import tiles_for
 from portal.cluster_map.tiles import Tile
-from portal.cluster_map.views import tiles_for
 from scheduler.core.capacity import Gap
 from scheduler.models import Cluster, VirtualCluster
 from scheduler.services.capacity import cluster_health
