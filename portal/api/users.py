@@ -170,7 +170,7 @@ def _save_profile(user: User, given: Json, password: str | None) -> None:
             accounts.update_user(user, email=data["email"] or "")
         if "extension" in data:
             accounts.update_user(
-                user, extension=patched(user.extension, data["extension"], is_patch=given["patch"])
+                user, edit_extension=lambda old: patched(old, data["extension"], is_patch=given["patch"])
             )
     if password is not None:
         accounts.change_password(user, password)

@@ -1,6 +1,6 @@
 """Users and their groups. Callers check that the actor is an admin, or the user concerned."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -54,15 +54,17 @@ def update_user(
     is_admin: bool | None = None,
     is_active: bool | None = None,
     vcs: Collection[str] | None = None,
-    extension: dict[str, Any] | None = None,
+    edit_extension: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
 ) -> None:
     """None leaves a setting as it is. Deactivating a user ends their sign-ins and tokens."""
     with keeping_an_admin():
         if email is not None:
             user.email = email
             save_checked(user, only=["email"])
-        if extension is not None:
-            check_keys_in(extension)
+        if edit_extension is not None:
+            # Read anew under the lock, or an SSH key that was added meanwhile would be lost.
+            user.refresh_from_db(fields=["extension"], from_queryset=User.objects.select_for_update())
+            check_keys_in(extension := edit_extension(user.extension))
             user.extension = extension
             user.save(update_fields=["extension"])
         if is_active is not None:

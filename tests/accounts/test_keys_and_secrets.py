@@ -3,7 +3,7 @@ from pytest_django.asserts import assertContains, assertNotContains
 
 from scheduler.formats.errors import FormatError
 from scheduler.formats.secrets import collapse_secrets, secret_values
-from scheduler.models import Token
+from scheduler.models import Token, User
 from scheduler.services import accounts, jobs, named_secrets, ownership, ssh_keys
 from scheduler.services.errors import Refused
 from scheduler.services.stores import unseal_secrets
@@ -40,7 +40,7 @@ def test_a_bad_key_is_refused_and_not_sent_back(world, browser, text, cause):
     assertContains(reply, cause)
     assertNotContains(reply, "AAAAC3")
     with pytest.raises(Refused, match=cause):
-        accounts.update_user(world.alice, extension={"sshKeys": [{"value": text}]})
+        accounts.update_user(world.alice, edit_extension=lambda _: {"sshKeys": [{"value": text}]})
     assert ssh_keys.authorized_keys(world.alice) == []
 
 
@@ -94,3 +94,9 @@ def test_a_token_is_kept_as_a_hash_and_listed_with_its_last_use(world, api):
     assert (detail["label"], bool(detail["usedAt"])) == ("ci", True)
     assert value not in str(list(Token.objects.values()))
     assert api(token=detail["token"]).error("GET", "/tokens/check")[0] == 401
+
+
+def test_editing_the_extension_keeps_a_key_that_was_added_meanwhile(world):
+    ssh_keys.add_key(User.objects.get(username="alice"), KEY)
+    accounts.update_user(world.alice, edit_extension=lambda old: old | {"theme": "dark"})
+    assert User.objects.get(username="alice").extension.keys() == {"sshKeys", "theme"}
