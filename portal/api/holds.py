@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import NoReturn
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -54,7 +55,7 @@ class _NewHolds(Reviewed):
 
 
 class _KeptIfAbsent(Moment):
-    def get_default(self) -> object:
+    def get_default(self) -> NoReturn:
         raise serializers.SkipField
 
 

@@ -148,7 +148,7 @@ def read_query(request: Request, shape: type[Input]) -> dict[str, Any]:
     """Unknown parameters pass, as in OpenPAI, unless misspelt. A repeated one is a comma-separated list."""
     given = {key: ",".join(values) for key, values in request.query_params.lists()}
     query = shape(data=given)
-    absent = [name for name in query.fields if name not in given]
+    absent = sorted(query.fields.keys() - given.keys())
     for key in given:
         # A short one, such as a cache buster's, is a slip away from too much.
         if key not in query.fields and 3 < len(key) < 100 and (meant := near_miss(key, absent)):

@@ -1,3 +1,0 @@
-"""The old name of `bulk_actions`."""
-
-from scheduler.services.bulk_actions import Action as Action
