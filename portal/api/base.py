@@ -31,6 +31,7 @@ from rest_framework.views import APIView
 from portal.api.authentication import TokenAuthentication
 from portal.api.describing import Description, description_of
 from portal.api.errors import ApiError, error_response, invalid
+from scheduler.formats.spelling import suggestion
 from scheduler.models import Token, User
 from scheduler.services.ownership import heir_of
 
@@ -104,7 +105,7 @@ class ApiView(APIView):
         # Unknown options pass, as in OpenPAI, but whoever sends this one expects that nothing will happen.
         for name in request.query_params if request.method not in SAFE_METHODS else ():
             if re.fullmatch("dry[-_]?run", name, re.IGNORECASE) and name not in self.query_keys:
-                raise invalid(name, STRAY_OPTION)
+                raise invalid(name, STRAY_OPTION + suggestion(name, sorted(self.query_keys)))
 
     def options(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Response:
         return Response(status=204, headers=_PREFLIGHT_HEADERS)
