@@ -2,16 +2,16 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path, re_path
 
 from portal.accounts import handover, inbox, keys, members, profile, sign_in, sign_on
+from portal.admin import invitations, user_import
 from portal.admin import sign_on as admin_sign_on
-from portal.admin import user_import
 from portal.admin.access import ID, admin_urls
 
 _VC = "(?P<name>[A-Za-z0-9_]+)"
 _FOR_ADMINS = admin_urls(
     {
         "import": ("import/", user_import.import_users),
-        "invitations": ("invitations/", user_import.invitation_list),
-        "invitation-file": (r"invitations\.csv", user_import.invitation_file),
+        "invitations": ("invitations/", invitations.invitation_list),
+        "invitation-file": (r"invitations\.csv", invitations.invitation_file),
         "sign-on": ("sign-on/", admin_sign_on.edit_mapping),
         "disconnect": (f"{ID}/disconnect/", admin_sign_on.disconnect),
     }

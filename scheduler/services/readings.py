@@ -31,8 +31,7 @@ _MAXIMA = ("peak", "memory_total_mib", "power_limit_watts", "ecc_errors", "stray
 
 
 def all_gpus() -> list[tuple[str, int]]:
-    parts = (part for part in node_parts(Cluster.objects.current()) if part.chain.sku.gpus)
-    return [(part.node, int(leaf)) for part in parts for leaf in part.leaves]
+    return [(part.node, gpu) for part in node_parts(Cluster.objects.current()) for gpu in part.gpus]
 
 
 def keep_reading(reader: Reader | None, stopping: threading.Event) -> None:
