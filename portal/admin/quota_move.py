@@ -75,7 +75,7 @@ class MoveForm(ReviewedForm):
         return f"Moved {cells} from VC {move.giver} to VC {move.taker}{end}."
 
     def holdings(self) -> list[tuple[str, list[str]]]:
-        return [(path, [f"{vc} {n}" for vc, n in owned.items()]) for path, owned in self.owners.items()]
+        return [(path, [f"{vc}: {n}" for vc, n in owned.items()]) for path, owned in self.owners.items()]
 
     def quotas_after(self) -> list[tuple[str, int, int]]:
         """Of the two VCs, with the cells that each owns before and after."""

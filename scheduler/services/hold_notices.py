@@ -1,5 +1,6 @@
 """Telling the owners of jobs that a hold's deadline will preempt them, or no longer will."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
@@ -44,19 +45,14 @@ def _in_the_way(holds: Iterable[NodeHold], tasks: QuerySet[TaskAttempt]) -> dict
         if row.empty_by:
             deadlines[row.node].append(row.hold)
     live = tasks.filter(node__in=deadlines, phase__in=OCCUPYING_PHASES, kill_at=None)
-    rows = list(live.values_list("job", "node", "claims", "placed_at", named=True))
-    stays = longest_stays({row.job for row in rows})
-    clashes = [
-        (row.job, hold)
-        for row in rows
-        for hold in deadlines[row.node]
-        if hold.touches(claims.claimed(row.claims, claims.GPU))
-        and not (
-            row.placed_at
-            and row.job in stays
-            and (row.placed_at + stays[row.job]).timestamp() <= hold.empty_by
+    rows = list(live.values_list("job", "node", "claims", "placed_at"))
+    stays, clashes = longest_stays({job_id for job_id, *_ in rows}), list[tuple[int, Hold]]()
+    for job_id, node, held, placed_at in rows:
+        gone_by = (placed_at + stays[job_id]).timestamp() if placed_at and job_id in stays else math.inf
+        gpus = claims.claimed(held, claims.GPU)
+        clashes += (
+            (job_id, each) for each in deadlines[node] if each.touches(gpus) and gone_by > each.empty_by
         )
-    ]
     return dict(sorted(clashes, key=lambda clash: -clash[1].empty_by))
 
 

@@ -15,6 +15,7 @@ from scheduler.core.amounts import plural
 from scheduler.core.holds import HoldKind, clock_time
 from scheduler.core.phrases import some_of
 from scheduler.core.states import OCCUPYING_PHASES, Change
+from scheduler.formats.pasted import is_one_line
 from scheduler.models import Cluster, Job, Node, NodeHold, TaskAttempt, User
 from scheduler.models.attempts import new_uid
 from scheduler.services import hold_notices, lifecycle, setup
@@ -227,7 +228,7 @@ def _lift(holds: QuerySet[NodeHold]) -> None:
 
 
 def _checked_reason(text: str) -> str:
-    if not (reason := text.strip()) or len(reason) > MAX_REASON or not reason.isprintable():
+    if not (reason := text.strip()) or len(reason) > MAX_REASON or not is_one_line(reason):
         message = f"Say why, on one line of at most {MAX_REASON} characters, so that users and admins know."
         raise Refused(message, "reason")
     return reason

@@ -136,7 +136,7 @@ def _answers(node: str, rows: Mapping[int, Reading | None], monitor: Monitor) ->
         return Finding(Verdict.PASSED, f"{plural(len(rows), 'GPU')} answered.{simulated}")
     absent = [index for index in silent if rows[index] is None]
     past = Reading.objects.filter(node=node, gpu__in=absent, utilisation__isnull=False)
-    if gone := sorted(set(past.values_list("gpu", flat=True).distinct())):
+    if gone := list(past.order_by("gpu").values_list("gpu", flat=True).distinct()):
         return Finding(Verdict.FAILED, f"No reading comes from {_named(gone)} any more.")
     return Finding(Verdict.UNKNOWN, f"There is no reading of {_named(silent)}.")
 

@@ -17,6 +17,7 @@ from scheduler.core.setup import Setup
 from scheduler.models import QuotaSpan, Reading, TaskAttempt
 from scheduler.services import setup
 from scheduler.services.errors import Refused
+from scheduler.services.many_rows import among
 from scheduler.services.unmet_demand import gpu_waits
 
 MOST_DAYS = 366
@@ -158,18 +159,24 @@ class Report:
                     self.slices[Slice(day, wait.vc, wait.user, sku)].unmet += gpus * hours / len(wait.gpus)
 
     def _add_readings(self, wanted: Q) -> None:
+        """Summed by task first: joining every reading to its owner takes several times as long."""
         period = Q(at__gte=int(self.since.timestamp()), at__lte=int(self.until.timestamp()))
         rows = Reading.objects.filter(wanted, period, task__isnull=False, measured_seconds__gt=0)
         seconds = F("measured_seconds") * F("share")
         groups = (
             rows.annotate(day=F("at") / _DAY)
-            .values_list("day", "task__job__vc__name", "task__job__owner__username", "task__sku")
+            .values_list("task", "day")
             .annotate(read=Sum(seconds), used=Sum(F("utilisation") * seconds))
         )
-        for number, vc, user, sku, read, used in groups.order_by():
+        sums = list(groups.order_by())
+        tasks = TaskAttempt.objects.filter(pk__in=among({task for task, *_ in sums})).order_by()
+        names = tasks.values_list("pk", "job__vc__name", "job__owner__username", "sku")
+        owners = {task: owner for task, *owner in names}
+        for task, number, read, used in sums:
             if (day := _date_of(number)) <= self.days[-1]:
-                totals = self.slices[Slice(day, vc, user, sku)]
-                totals.measured, totals.busy = read / 3600, used / 100 / 3600
+                totals = self.slices[Slice(day, *owners[task])]
+                totals.measured += read / 3600
+                totals.busy += used / 100 / 3600
 
     def _hours_by_day(self, start: float, end: float) -> Iterator[tuple[date, float]]:
         start, end = max(start, self.since.timestamp()), min(end, self.until.timestamp())
