@@ -1,11 +1,15 @@
+"""A YAML or JSON document in a form."""
+
+from typing import Any
+
 from django import forms
 
 from scheduler.formats.errors import FormatError
 
 
-def document_field(label: str, help_text: str, *, required: bool = True) -> forms.CharField:
+def document_field(label: str, help_text: str = "", **options: Any) -> forms.CharField:
     widget = forms.Textarea({"rows": 14, "class": "mono", "spellcheck": "false", "wrap": "off"})
-    return forms.CharField(label=label, help_text=help_text, required=required, strip=False, widget=widget)
+    return forms.CharField(label=label, help_text=help_text, strip=False, widget=widget, **options)
 
 
 def as_form_error(error: FormatError) -> forms.ValidationError:

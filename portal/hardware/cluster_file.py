@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from portal.admin.review import ReviewedForm
+from portal.devices.documents import as_form_error, document_field
 from scheduler.core.hardware import Hardware, Quota
 from scheduler.core.phrases import some_of
 from scheduler.formats.cluster import ClusterFile, parse_cluster, write_cluster
@@ -22,19 +22,14 @@ _MAX_BYTES = 2 * 2**20  # it is sent again, form-encoded, within the limit on a 
 class ImportForm(ReviewedForm):
     is_always_reviewed = True
     use_required_attribute = False  # a file serves as well
-    text = forms.CharField(
-        label="Or its text",
-        strip=False,
-        error_messages={"required": "Choose a file, or paste its text."},
-        widget=forms.Textarea({"rows": 16, "class": "mono", "spellcheck": "false", "wrap": "off"}),
-    )
+    text = document_field("Or its text", error_messages={"required": "Choose a file, or paste its text."})
 
     def clean_text(self) -> str:
         try:
             text = decode(self.cleaned_data["text"], _MAX_BYTES)
             self.file = parse_cluster(text)
         except FormatError as error:
-            raise forms.ValidationError([str(problem) for problem in error.problems]) from None
+            raise as_form_error(error) from None
         return text.replace("\r\n", "\n")
 
     def preview(self) -> previews.Impact:
