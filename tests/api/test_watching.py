@@ -8,7 +8,7 @@ from scheduler.models import AuditEntry
 from scheduler.monitoring.conditions import Condition
 from scheduler.services import delivery, watch
 from tests.support.made_readings import backdate, store_readings
-from tests.support.mail import WebServer
+from tests.support.web_server import WebServer
 
 RULE = {"name": "Old", "condition": "long_running", "durationSeconds": 60, "jobAction": "stop"}
 

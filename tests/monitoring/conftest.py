@@ -5,7 +5,8 @@ import pytest
 from scheduler.models import AlertRule, TaskAttempt, Webhook
 from scheduler.monitoring.readings import GpuReading, Sweep, holders
 from scheduler.services import accounts, alert_rules, delivery, readings, watch, webhooks
-from tests.support.mail import MailServer, WebServer
+from tests.support.mail import MailServer
+from tests.support.web_server import WebServer
 
 BUSY = {"utilisation": 90, "power_watts": 250, "power_limit_watts": 300, "memory_mib": 30_000}
 

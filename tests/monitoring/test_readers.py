@@ -8,9 +8,9 @@ import pytest
 from scheduler.monitoring.local import NvmlReader
 from scheduler.monitoring.prometheus import PrometheusReader
 from scheduler.monitoring.readings import GpuReading, Watched
-from tests.support.mail import WebServer
 from tests.support.parts import free_port, wait_for
 from tests.support.prometheus import prometheus
+from tests.support.web_server import WebServer
 
 MIB = 2**20
 PINNED, PLUGGED, SLICED = "a" * 32, "b" * 32, "c" * 32

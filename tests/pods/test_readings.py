@@ -4,10 +4,10 @@ import re
 
 from tests.pods.cluster import IMAGE, NODES
 from tests.support.job_files import job_file
-from tests.support.mail import WebServer
 from tests.support.parts import wait_for
 from tests.support.prometheus import prometheus
 from tests.support.server import Server
+from tests.support.web_server import WebServer
 
 GPUS = [(node, gpu) for node in NODES for gpu in (0, 1)]
 
