@@ -234,14 +234,13 @@ def test_an_elastic_pool_asks_for_the_nodes_that_its_quota_allows(roost, cluster
     roost.submit(pod_job("over-quota", gpus=8, sku="H100", roost={"backfill": False}))
     roost.submit(pod_job("borrower", gpus=8, instances=3, sku="H100", priority="oppo"))
     wait_for(lambda: placeholders() == ["Unschedulable"] * 2, "two placeholders")
-    roost.stop_job("over-quota")  # or it takes the first node, if Roost sees that one before the second
     add_node("cloud-a")
     wait_for(lambda: placeholders() == ["Unschedulable", "cloud-a"], "the first node to be kept for the gang")
     add_node("cloud-b")
     wait_for(lambda: len(cluster.pods(job="pair")) == 2 and not placeholders(), "the gang to replace them")
     assert {pod["spec"]["nodeName"] for pod in cluster.pods(job="pair")} == {"cloud-a", "cloud-b"}
 
-    for name in ("borrower", "pair"):
+    for name in ("over-quota", "borrower", "pair"):
         roost.stop_job(name)
     for name in ("cloud-a", "cloud-b"):
         cluster.api.delete(f"/api/v1/nodes/{name}")
