@@ -67,6 +67,13 @@ class Site:
             f"a mail to {username} about {subject!r}",
         )
 
+    def keep_only_rule(self, name):
+        """At a walk's pace of readings, judging them all takes half of the server's CPU time."""
+        api = self.server.api()
+        for rule in wait_for(lambda: api.get("/alert-rules").json(), "the shipped rules"):
+            if rule["name"] != name:
+                api.delete(f"/alert-rules/{rule['id']}").raise_for_status()
+
     def change_rule(self, name, *, armed=None, **settings):
         """Such as `change_rule("No GPU use", durationSeconds=3, armed=True)`, since no walk takes hours."""
         api = self.server.api()

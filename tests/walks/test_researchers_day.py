@@ -30,13 +30,18 @@ trap 'echo "epoch 7" > "$ROOST_OUTPUT_DIR/checkpoint"; exit 0' TERM
 if [ -e "$ROOST_OUTPUT_DIR/checkpoint" ]; then echo "resumed at $(cat "$ROOST_OUTPUT_DIR/checkpoint")"; fi
 df -m /dev/shm | awk 'NR == 2 { print "shared memory " $2 }' || true
 echo training
-until [ -e "$ROOST_USER_OUTPUTS/evaluate/best" ]; do sleep 1 & wait $!; done
+until [ -e "$ROOST_USER_OUTPUTS/evaluate/best" ]; do sleep 2 & wait $!; done
 """
 
 
 @pytest.fixture(scope="module")
 def node_labels():
     return {"node1": {**GPU_LABELS, "roost/sku": "T4"}, "node2": {**GPU_LABELS, "roost/sku": "A100"}}
+
+
+@pytest.fixture(scope="module")
+def own_settings():
+    return {"ROOST_READING_SECONDS": "2"}
 
 
 def test_a_researchers_day(site):
@@ -55,6 +60,8 @@ class Day:
         self.t4s, self.a100_owners = (
             _divide_the_cluster(site) if site.cluster else _clear_the_demo(self.admin)
         )
+        site.keep_only_rule("No GPU use")
+        site.change_rule("No GPU use", enabled=False)
         site.add_user("maria")
         site.add_user("tom")
         self.page, self.roost, self.tom = site.tab("maria"), site.shell("maria"), site.shell("tom")
@@ -200,7 +207,7 @@ def sweep(day):
 
 def answer_the_idle_warning(day):
     day.roost("renew", "debug", "1h")
-    day.site.change_rule("No GPU use", durationSeconds=3, armed=True)
+    day.site.change_rule("No GPU use", durationSeconds=4, enabled=True, armed=True)
     mail = day.site.await_mail("maria", "No GPU use: job debug")
     assert "roost keep debug" in day.await_words("The rule acts", "status", "debug")
     assert "leaves debug alone until" in day.roost("keep", "debug")
@@ -211,7 +218,7 @@ def answer_the_idle_warning(day):
     phone.get_by_role("button", name="Stop job").click()
     assert "STOPPED" in day.roost("wait", "debug", status=143)
     phone.close()
-    day.site.change_rule("No GPU use", armed=False)
+    day.site.change_rule("No GPU use", enabled=False)
 
 
 def be_preempted(day):
