@@ -7,10 +7,11 @@ import pytest
 
 from tests.pods.cluster import GPU_LABELS, NODES
 from tests.support.backends import RedisServer
-from tests.support.mail import MailServer, WebServer
+from tests.support.mail import MailServer
 from tests.support.migrated import migrated_postgres
 from tests.support.prometheus import prometheus
 from tests.support.server import Server
+from tests.support.web_server import WebServer
 from tests.walks.site import Site
 
 CLAIM = "shared"

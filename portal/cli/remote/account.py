@@ -9,8 +9,6 @@ import click
 from portal.cli.remote import output
 from portal.cli.remote.base import Command, Failure, json_option
 from portal.cli.remote.hidden_input import read_hidden
-from portal.cli.remote.named_secrets import secret as secret
-from portal.cli.remote.tokens import token as token
 from roost import ApiError, Client, RoostError, credentials
 from roost.connection import is_loopback, route, server_url
 

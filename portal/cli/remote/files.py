@@ -6,8 +6,6 @@ import click
 
 from portal.cli.remote import output
 from portal.cli.remote.base import Command, json_option
-from roost.folders import entries_of
-from roost.snapshots import in_bytes
 from scheduler.core.amounts import plural
 
 
@@ -16,6 +14,9 @@ from scheduler.core.amounts import plural
 @json_option
 def files(folder: Path, as_json: bool) -> None:
     """List the files that a snapshot of FOLDER would hold. It needs no server."""
+    from roost.folders import entries_of
+    from roost.snapshots import in_bytes
+
     entries = list(entries_of(folder))
     if as_json:
         return output.print_json(

@@ -10,7 +10,6 @@ import click
 
 from portal.cli.remote import sizing
 from portal.cli.remote.base import Failure, complete_sku
-from portal.cli.remote.files import files as files
 from portal.cli.remote.job_options import ROOST, assignments, changes, job_options, services_option
 from portal.cli.remote.sending import SendingCommand, send
 from portal.cli.remote.ssh_keys import require_a_key
