@@ -1,7 +1,8 @@
 """Lists, the home page and a 700-task job's detail, with up to 1,000,000 jobs stored in PostgreSQL.
 
-Run from the repository's root: .venv/bin/python -m benchmarks.stored_jobs [--jobs N ...]
-Each figure is the median of five requests through Django's whole handler, by the clock, with no network.
+Run from the repository's root: .venv/bin/python -m benchmarks.stored_jobs [--jobs N] [--database URL]
+A figure is the median of five requests through Django's whole handler, by the clock, with no network. One
+request before them counts the queries, and warms the caches. `--cross` times a single one after that.
 """
 
 import argparse
@@ -14,49 +15,51 @@ from django.test.utils import CaptureQueriesContext
 
 from benchmarks.stack import django_on_real_parts
 
-TASKS = 700
+TASKS, AIM_MS = 700, 200
+LISTS = [
+    ("user7", ""),
+    ("heavy", ""),
+    ("user7", "archived=1"),
+    *(("user7", f"user=*&{each}") for each in ("", "state=FAILED", "tag=common", "q=resnet", "q=absent")),
+    *((who, "user=*&state=WAITING,RUNNING,STOPPING") for who in ("user7", "admin")),
+    *(
+        ("admin", f"user=*&{each}")
+        for each in (
+            *("", "archived=1", "page=1000", "state=FAILED", "state=STOPPING", "priority=prod"),
+            *("vc=vc3", "vc=vc3&state=FAILED", "tag=rare", "tag=common"),
+            *("q=resnet", "q=54321", "q=user17", "q=absent", "q=zz"),
+        )
+    ),
+]
+SORTS = [
+    direction + order
+    for order in (
+        *("jobName", "state", "username", "vc", "jobPriority", "totalGpuNumber", "totalTaskNumber"),
+        *("retries", "submissionTime", "completionTime"),
+    )
+    for direction in ("", "-")
+]
 _API = "/api/v2/jobs?limit=25"
 VIEWS = [
     ("user7", "/"),
     ("heavy", "/"),
-    ("user7", "/jobs/"),
-    ("heavy", "/jobs/"),
-    ("user7", "/jobs/?user=*"),
-    ("user7", "/jobs/?archived=1"),
-    ("user7", "/jobs/?user=*&state=WAITING,RUNNING,STOPPING"),
-    ("user7", "/jobs/?user=*&tag=common"),
-    ("user7", "/jobs/?user=*&q=resnet"),
-    ("user7", "/jobs/?user=*&q=absent"),
-    ("admin", "/jobs/?user=*"),
-    ("admin", "/jobs/?user=*&state=FAILED"),
-    ("admin", "/jobs/?user=*&state=STOPPING"),
-    ("admin", "/jobs/?user=*&vc=vc3"),
-    ("admin", "/jobs/?user=*&vc=vc3&state=FAILED"),
-    ("admin", "/jobs/?user=*&tag=rare"),
-    ("admin", "/jobs/?user=*&tag=common"),
-    ("admin", "/jobs/?user=*&q=resnet"),
-    ("admin", "/jobs/?user=*&q=54321"),
-    ("admin", "/jobs/?user=*&q=user17"),
-    ("admin", "/jobs/?user=*&q=absent"),
-    ("admin", "/jobs/?user=*&page=1000"),
-    ("admin", "/jobs/?user=*&sort=-completionTime"),
-    ("admin", "/jobs/?user=*&sort=-totalGpuNumber"),
-    ("admin", "/jobs/?user=*&sort=jobName"),
+    *((who, f"/jobs/?{query}") for who, query in LISTS),
+    *(("admin", f"/jobs/?user=*&sort={sort}") for sort in SORTS),
     ("user7", f"{_API}&username=user7&withTotalCount=true"),
     ("user7", _API),
-    ("admin", f"{_API}&state=FAILED"),
-    ("admin", f"{_API}&vc=vc3"),
-    ("admin", f"{_API}&tagsContain=rare"),
-    ("admin", f"{_API}&tagsContain=common"),
-    ("admin", f"{_API}&keyword=54321"),
-    ("admin", f"{_API}&offset=25000"),
-    ("admin", f"{_API}&withTotalCount=true"),
+    *(
+        ("admin", f"{_API}&{each}")
+        for each in (
+            *("state=FAILED", "vc=vc3", "tagsContain=rare", "tagsContain=common", "keyword=54321"),
+            *("offset=25000", "order=username,ASC", "withTotalCount=true"),
+        )
+    ),
     ("user7", "/jobs/user7/wide/"),
     ("user7", "/api/v2/jobs/user7~wide"),
 ]
 
 
-def measure(username: str, path: str) -> tuple[float, int]:
+def measure(username: str, path: str, tries: int = 5) -> tuple[float, int]:
     """Milliseconds, and the number of queries."""
     from scheduler.models import User
     from scheduler.services import tokens
@@ -64,33 +67,50 @@ def measure(username: str, path: str) -> tuple[float, int]:
     user, client, times = User.objects.get(username=username), Client(headers={"Host": "localhost"}), []
     client.force_login(user)
     headers = {"Authorization": f"Bearer {tokens.issue_token(user)}"} if path.startswith("/api") else {}
-    for _ in range(5):
-        began = time.perf_counter()
-        assert client.get(path, headers=headers).status_code == 200
-        times.append(1000 * (time.perf_counter() - began))
     reset_queries()
     with CaptureQueriesContext(connection) as queries:
         client.get(path, headers=headers)
-    return median(times), len(queries)
+    count = len(queries)
+    for _ in range(tries):
+        began = time.perf_counter()
+        assert client.get(path, headers=headers).status_code == 200
+        times.append(1000 * (time.perf_counter() - began))
+    return median(times), count
+
+
+def cross() -> None:
+    """Every filter in every order."""
+    views = [(who, f"/jobs/?{query}&sort={sort}") for who, query in LISTS for sort in SORTS]
+    figures = sorted((measure(*view, tries=1)[0], *view) for view in views)
+    misses = [each for each in figures if each[0] >= AIM_MS]
+    middle = median(ms for ms, *_ in figures)
+    print(f"{len(views)} filters and orders: median {middle:.0f} ms; {len(misses)} take {AIM_MS} ms or more")
+    for ms, username, path in misses:
+        print(f"{ms:6.0f} ms  {username}: {path}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, nargs="+", default=[100_000, 1_000_000])
-    sizes, columns = parser.parse_args().jobs, []
-    with django_on_real_parts():
+    parser.add_argument("--jobs", type=int, default=1_000_000)
+    parser.add_argument(
+        "--database", help="the URL of an empty PostgreSQL database, or of one that it filled"
+    )
+    parser.add_argument("--cross", action="store_true", help="also try every filter in every order")
+    options = parser.parse_args()
+    with django_on_real_parts(options.database):
         from benchmarks import job_history
+        from scheduler.models import Job
 
-        users = job_history.set_up(nodes=1000)
-        for size in sizes:
-            began = time.perf_counter()
-            job_history.fill(size)
+        if not Job.objects.exists():
+            users = job_history.set_up(nodes=1000)
+            job_history.fill(options.jobs)
             job_history.run(users[7], "wide", "vc7", TASKS)
-            print(f"Stored {size:,} jobs in {time.perf_counter() - began:.0f} s.", flush=True)
-            columns.append([measure(*view) for view in VIEWS])
-    print("".join(f"{size:>15,} jobs" for size in sizes))
-    for (username, path), *figures in zip(VIEWS, *columns, strict=True):
-        print("".join(f"{ms:6.0f} ms {count:2} queries" for ms, count in figures), f" {username}: {path}")
+        print(f"{Job.objects.count():,} jobs")
+        for username, path in VIEWS:
+            ms, queries = measure(username, path)
+            print(f"{ms:6.0f} ms {queries:2} queries  {username}: {path}", flush=True)
+        if options.cross:
+            cross()
 
 
 if __name__ == "__main__":

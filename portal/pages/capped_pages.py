@@ -1,28 +1,30 @@
 """Pages of a job list that may be too long to count."""
 
-from functools import cached_property
+from dataclasses import dataclass
 
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 
 from scheduler.models.jobs import JobQuerySet
+from scheduler.services.job_search import ids_between
 
-COUNTED_AHEAD = 1_000
+COUNTED_AHEAD = 250
 _LAST_PAGE = 1_000_000
 
 
-class CappedPaginator(Paginator):  # type: ignore[type-arg]  # it is generic only in the stubs
-    """Counts only so far past the start of the wanted page. `has_more` says that the count is a floor."""
+@dataclass(frozen=True, slots=True)
+class CappedPage:
+    page: "Page[int]"
+    job_ids: list[int]
+    has_more: bool  # than the page's paginator counts
 
-    def __init__(self, rows: JobQuerySet, per_page: int, wanted: int) -> None:
-        super().__init__(rows, per_page)
-        self._cap = (min(wanted, _LAST_PAGE) - 1) * per_page + COUNTED_AHEAD
-        # In the order of the indexes, or the database may read the archive first.
-        self._found = rows.order_by("-submitted_at", "-pk").values("pk")[: self._cap + 1].count()
 
-    @cached_property
-    def count(self) -> int:
-        return min(self._found, self._cap)
-
-    @property
-    def has_more(self) -> bool:
-        return self._found > self._cap
+def capped_page(found: JobQuerySet, per_page: int, wanted: int) -> CappedPage:
+    """Counts only so far past its own start. A page beyond the end is the last one."""
+    number = min(wanted, _LAST_PAGE)
+    start = (number - 1) * per_page
+    ahead = list(ids_between(found, start, start + COUNTED_AHEAD + 1))
+    if start and not ahead:
+        last = Paginator(range(found.count()), per_page).num_pages
+        return capped_page(found, per_page, min(last, number - 1))
+    counted = Paginator(range(start + min(len(ahead), COUNTED_AHEAD)), per_page)
+    return CappedPage(counted.page(number), ahead[:per_page], len(ahead) > COUNTED_AHEAD)

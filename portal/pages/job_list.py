@@ -9,8 +9,12 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from portal.pages.access import viewer
-from portal.pages.capped_pages import CappedPaginator
+from portal.pages.capped_pages import capped_page
+from portal.pages.job_columns import column_context
+from portal.pages.job_export import export_jobs
+from portal.pages.job_hardware import placed_tasks
 from portal.pages.job_rows import job_rows
+from portal.pages.job_use import use_trends
 from portal.pages.parameters import whole_number, whole_numbers
 from portal.pages.templatetags.ui import priority_name
 from scheduler.core.spec import PriorityClass
@@ -18,10 +22,10 @@ from scheduler.core.states import State
 from scheduler.models import Job, User
 from scheduler.services.job_search import (
     ORDERS,
+    UNSET,
     JobSearch,
     owners_in_sight,
     search_jobs,
-    stretch,
     tags_in_sight,
     vcs_in_sight,
 )
@@ -31,26 +35,6 @@ PAGE_SIZE = 25
 MOST_TAGS_OFFERED = 100
 EVERYONE = "*"
 DEFAULT_SORT = "-submissionTime"
-_COLUMNS = (
-    ("Name", "jobName", ""),
-    ("State", "state", ""),
-    ("User", "username", "wide-only"),
-    ("VC", "vc", "wide-only"),
-    ("Priority", "jobPriority", "wide-only"),
-    ("GPUs", "totalGpuNumber", "number wide-only"),
-    ("Tasks", "totalTaskNumber", "number wide-only"),
-    ("Retries", "retries", "number wide-only"),
-    ("Submitted", "submissionTime", "wide-only"),
-    ("Ended", "completionTime", "wide-only"),
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Column:
-    title: str
-    css_class: str
-    direction: str  # empty unless the list is sorted by it
-    next_sort: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +50,8 @@ class Filter:
 def job_list(request: HttpRequest) -> HttpResponse:
     user = viewer(request)
     search = _read_search(request.GET, user)
+    if request.GET.get("format") == "csv":
+        return export_jobs(request, search)
     context = {
         **listing(request, search),
         "is_filtered": bool(
@@ -85,22 +71,22 @@ def job_list(request: HttpRequest) -> HttpResponse:
 def listing(request: HttpRequest, search: JobSearch) -> dict[str, object]:
     """What pages/job_table.html needs."""
     user, number = viewer(request), whole_number(request.GET.get("page")) or 1
-    found = search_jobs(user, search)
-    page = CappedPaginator(found, PAGE_SIZE, number).get_page(number)
-    jobs = list(stretch(found, (page.number - 1) * PAGE_SIZE, page.end_index()))
+    found = capped_page(search_jobs(user, search), PAGE_SIZE, number)
     # An open page names the rows that it shows, and gets those back in the same order.
     shown = whole_numbers(request.headers.get("X-Shown-Jobs", "").split(","))[:PAGE_SIZE]
-    is_outdated = bool(shown) and shown != [job.pk for job in jobs]
-    if is_outdated:
-        by_id = Job.objects.visible_to(user).for_listing().in_bulk(shown)
-        jobs = [by_id[job_id] for job_id in shown if job_id in by_id]
+    job_ids = shown or found.job_ids
+    by_id = Job.objects.visible_to(user).for_listing().in_bulk(job_ids)
+    jobs = [by_id[job_id] for job_id in job_ids if job_id in by_id]
     prefetch_related_objects(jobs, "tags")
+    placed, trends = placed_tasks(jobs), use_trends(jobs)
+    rows = job_rows(jobs, user, folds_arrays=search.folds_arrays)
     return {
-        "page": page,
-        "rows": job_rows(jobs, user, folds_arrays=search.folds_arrays),
-        "is_outdated": is_outdated,
+        "page": found.page,
+        "has_more": found.has_more,
+        "rows": [replace(row, placed=placed[row.job.pk], trend=trends.get(row.job.pk, "")) for row in rows],
+        "is_outdated": job_ids != found.job_ids,
         "search": search,
-        "columns": [_column(search, *column) for column in _COLUMNS],
+        **column_context(request, search),
         "max_stop_reason": MAX_STOP_REASON,
     }
 
@@ -118,12 +104,12 @@ def _read_search(query: QueryDict, user: User) -> JobSearch:
         return [value for value in query.get(name, "").replace("\0", "").split(",") if value]
 
     order, descending = read_sort(query, DEFAULT_SORT)
-    usernames = values("user") or [user.username]
+    usernames, priorities = values("user") or [user.username], values("priority")
     return JobSearch(
         usernames=[] if EVERYONE in usernames else usernames,
         vcs=values("vc"),
         states=[state.upper() for state in values("state")],
-        priorities=values("priority"),
+        priorities=[*priorities, UNSET] if PriorityClass.TEST in priorities else priorities,
         tags=values("tag"),
         keyword=query.get("q", "").replace("\0", "").strip()[:255],
         archived=query.get("archived") == "1",
@@ -137,12 +123,13 @@ def _filters(search: JobSearch, user: User) -> list[Filter]:
     owners, vcs = owners_in_sight(user), vcs_in_sight(user)
     users = {user.username: "My jobs", EVERYONE: "Everyone"} | {name: name for name in owners}
     states = {"": "Any state", "WAITING,RUNNING,STOPPING": "Unfinished"} | {s: s.title() for s in State}
-    priorities = {"": "Any priority"} | {name: priority_name(name) for name in (*PriorityClass, "default")}
+    priority = ",".join(search.priorities).removesuffix(f",{UNSET}")
+    priorities = {"": "Any priority"} | {name: priority_name(name) for name in PriorityClass}
     filters = [
         Filter("user", "User", users, ",".join(search.usernames) or EVERYONE),
         Filter("vc", "VC", {"": "Any VC"} | {vc.name: vc.name for vc in vcs}, ",".join(search.vcs)),
         Filter("state", "State", states, ",".join(search.states)),
-        Filter("priority", "Priority", priorities, ",".join(search.priorities)),
+        Filter("priority", "Priority", priorities, priority),
     ]
     tags = {name: name for name in tags_in_sight(user)[:MOST_TAGS_OFFERED]}
     if tags or search.tags:
@@ -152,14 +139,3 @@ def _filters(search: JobSearch, user: User) -> list[Filter]:
     for each in filters:
         each.options.setdefault(each.chosen, each.chosen)  # a URL may ask for more than the menu offers
     return filters
-
-
-def _column(search: JobSearch, title: str, order: str, css_class: str) -> Column:
-    if search.array and order == "jobName":
-        order = "arrayIndex"  # by name, job 10 would come before job 2
-    if order != search.order:
-        is_largest_first = "number" in css_class or order.endswith("Time")
-        return Column(title, css_class, "", f"-{order}" if is_largest_first else order)
-    if search.descending:
-        return Column(title, css_class, "descending", order)
-    return Column(title, css_class, "ascending", f"-{order}")

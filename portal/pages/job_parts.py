@@ -13,6 +13,7 @@ from django.http import HttpRequest
 from portal.connect.ways import connect_context
 from portal.pages.access import viewer
 from portal.pages.job_alerts import firing_alerts
+from portal.pages.job_hardware import placed_tasks
 from portal.pages.job_lease import Lease
 from portal.pages.job_preemptions import preemption_context
 from portal.pages.job_rows import can_stop
@@ -111,6 +112,7 @@ def _summary(request: HttpRequest, job: Job) -> dict[str, Any]:
 
 def _figures(request: HttpRequest, job: Job) -> dict[str, Any]:
     return {
+        "skus": placed_tasks([job])[job.pk].skus or sorted({role.sku for role in job.spec.roles if role.sku}),
         "lease": Lease.of(job),
         "use": gpu_uses([job]).get(job.pk),
         "alerts": firing_alerts(job, viewer(request)),

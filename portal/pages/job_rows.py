@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from scheduler.services.bulk_actions import Action
-
+from portal.pages.job_hardware import Placed
 from portal.pages.job_lease import Lease
 from portal.pages.job_use import GpuUse, gpu_uses
 from scheduler.core import exits
@@ -13,6 +12,7 @@ from scheduler.core.sequencing import tally_text
 from scheduler.core.states import FINAL_STATES, State
 from scheduler.models import Job, User
 from scheduler.services.arrays import Progress, progress_of
+from scheduler.services.bulk_actions import Action
 from scheduler.services.waiting import Reasons, wait_reasons
 
 
@@ -24,6 +24,9 @@ class JobRow:
     lease: Lease | None = None
     use: GpuUse | None = None
     progress: Progress | None = None  # given if the row stands for the job's whole array
+    # Only the table has these.
+    placed: Placed | None = None
+    trend: str = ""
 
     @property
     def name(self) -> str:

@@ -26,6 +26,12 @@ _STORED = models.Q(array_index=0, deleted_at=None)
 _IN_ARRAY = models.Q(array__isnull=False)
 
 
+def _in_order(name: str, *columns: str) -> models.Index:
+    """For one order of the job list. Its last columns let a filter skip jobs without reading the table."""
+    sifted = [column for column in ("archived_at", "vc", "state") if column not in columns]
+    return models.Index(fields=[*columns, "id", *sifted], name=f"job_in_order_of_{name}")
+
+
 class JobQuerySet(models.QuerySet["Job"]):
     def visible_to(self, user: User) -> "JobQuerySet":
         """The one visibility rule for pages, API and sockets: the owner, the VC's members and admins."""
@@ -134,9 +140,15 @@ class Job(Owned):
             models.Index(fields=["owner", "vc", "archived_at", "state"], name="job_by_owner_and_vc"),
             models.Index(fields=[*_NEWEST, "archived_at", "deleted_at"], name="job_newest"),
             SubstringIndex(fields=["name"], name="job_by_part_of_name"),
-            models.Index(fields=["owner", *_NEWEST], name="job_newest_by_owner"),
-            models.Index(fields=["vc", *_NEWEST], name="job_newest_by_vc"),
-            models.Index(fields=["state", *_NEWEST], name="job_newest_by_state"),
+            _in_order("owner", "owner", "submitted_at"),
+            _in_order("vc", "vc", "submitted_at"),
+            _in_order("state", "state", "submitted_at"),
+            _in_order("name", "name"),
+            _in_order("class", "priority_class"),
+            _in_order("gpus", "gpu_count"),
+            _in_order("tasks", "task_count"),
+            _in_order("retries", "retries"),
+            _in_order("end", "ended_at"),
             models.Index(fields=_NEWEST, condition=_LISTED, name="listed_newest"),
             models.Index(fields=["owner", *_NEWEST], condition=_LISTED, name="listed_newest_by_owner"),
             models.Index(fields=["vc", *_NEWEST], condition=_LISTED, name="listed_newest_by_vc"),

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, Subquery
+from django.db import connection
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
 
+from scheduler.core.states import FINAL_STATES
 from scheduler.models import Job, JobTag, User, VirtualCluster
 from scheduler.models.jobs import JobArray, JobQuerySet
 
@@ -22,9 +25,13 @@ ORDERS = {
     "jobPriority": "priority_class",
     "arrayIndex": "array_index",
 }
+UNSET = "default"  # the priority of a job that names no class, and so is in `test`
 _NULLABLE = ("completionTime", "jobPriority")  # placing nulls keeps some databases from using an index
+_THEN_BY_TIME = ("username", "vc", "state")  # as in the indexes that these filters have too
+_NAMED_BY: dict[str, Any] = {"owner": User, "vc": VirtualCluster}
+_FEW_TO_SORT = 1_000
 _COMMON_TAG = 5_000
-_NEWEST_FOR_TAGS = 2_000
+_NEWEST_FOR_TAGS = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +41,7 @@ class JobSearch:
     usernames: Sequence[str] = ()
     vcs: Sequence[str] = ()
     states: Sequence[str] = ()
-    priorities: Sequence[str] = ()  # "default" is a job that names no class
+    priorities: Sequence[str] = ()
     tags: Sequence[str] = ()
     without_tags: Sequence[str] = ()
     keyword: str = ""
@@ -61,14 +68,14 @@ def search_jobs(user: User, search: JobSearch) -> JobQuerySet:
     if search.usernames:
         owners = User.objects.filter(username__in=search.usernames)
         jobs = jobs.filter(owner__in=list(owners.values_list("pk", flat=True)))
-    elif not (user.is_admin or search.array or search.states):
+    elif not (user.is_admin or search.array or _are_all_unfinished(search.states)):
         # It leaves out nothing visible, but one index can answer it, unlike the rule's "or".
         jobs = jobs.filter(vc__in=[vc.pk for vc in vcs_in_sight(user)])
     if search.vcs:
         vcs = VirtualCluster.objects.filter(name__in=search.vcs)
         jobs = jobs.filter(vc__in=list(vcs.values_list("pk", flat=True)))
     if search.priorities:
-        unset = Q(priority_class=None) if "default" in search.priorities else Q()
+        unset = Q(priority_class=None) if UNSET in search.priorities else Q()
         jobs = jobs.filter(Q(priority_class__in=search.priorities) | unset)
     if search.folds_arrays and (search.states or search.tags or search.without_tags or search.keyword):
         earlier = Job.objects.filter(array=OuterRef("array"), array_index__lt=OuterRef("array_index"))
@@ -76,15 +83,41 @@ def search_jobs(user: User, search: JobSearch) -> JobQuerySet:
     elif search.folds_arrays:
         jobs = jobs.filter(array_index=0)
     column, nulls = F(ORDERS[search.order]), search.order in _NULLABLE or None
+    ties = ("submitted_at", "pk") if search.order in _THEN_BY_TIME else ("pk",)
     if search.descending:
-        return jobs.order_by(column.desc(nulls_first=nulls), "-pk")
-    return jobs.order_by(column.asc(nulls_last=nulls), "pk")
+        return jobs.order_by(column.desc(nulls_first=nulls), *(f"-{tie}" for tie in ties))
+    return jobs.order_by(column.asc(nulls_last=nulls), *ties)
 
 
 def stretch(found: JobQuerySet, start: int, stop: int) -> JobQuerySet:
     """As a slice, but the rows that it skips or sorts are not joined to their owners and VCs."""
-    ids = found.values("pk")[start:stop]
+    ids = ids_between(found, start, stop)
     return Job.objects.for_listing().filter(pk__in=ids).order_by(*found.query.order_by)
+
+
+class _EachRow(Subquery):
+    template = "unnest(ARRAY(%(subquery)s))"
+
+
+def ids_between(found: JobQuerySet, start: int, stop: int) -> QuerySet[Any, int]:
+    """A slice of what `search_jobs` found."""
+    first: Any = found.query.order_by[0]
+    relation, _, name = first.expression.name.rpartition("__")
+    if not relation or connection.vendor != "postgresql" or _are_few(found):
+        return found.values_list("pk", flat=True)[start:stop]
+    # No index has jobs by their owners' or VCs' names. So go through those, and take each one's first jobs.
+    own = found.filter(**{relation: OuterRef("pk")}).order_by(*found.query.order_by[1:]).values("pk")[:stop]
+    named: QuerySet[Any] = _NAMED_BY[relation].objects.order_by(f"-{name}" if first.descending else name)
+    return named.values_list(_EachRow(own), flat=True)[start:stop]
+
+
+def _are_all_unfinished(states: Sequence[str]) -> bool:
+    """Then the index of states has few jobs to offer."""
+    return bool(states) and set(states).isdisjoint(FINAL_STATES)
+
+
+def _are_few(found: JobQuerySet) -> bool:
+    return found.order_by("-submitted_at", "-pk").values("pk")[:_FEW_TO_SORT].count() < _FEW_TO_SORT
 
 
 def owners_in_sight(user: User) -> list[str]:

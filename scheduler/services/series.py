@@ -112,6 +112,15 @@ def recent_use_by_job(job_ids: Iterable[int]) -> dict[int, float]:
     return dict(_use_by_job(ids, _recent_start())) if (ids := list(job_ids)) else {}
 
 
+def use_by_job(axis: Axis, job_ids: Collection[int]) -> dict[int, Points]:
+    """As `recent_use_by_job`, for each point."""
+    rows = _read_since(axis.start).filter(task__in=TaskAttempt.objects.open().filter(job__in=job_ids))
+    found: dict[int, Points] = {}
+    for row in axis.group(rows, "task__job", use=mean_of("utilisation")) if job_ids else ():
+        found.setdefault(row["task__job"], axis.blank())[row["point"]] = row["use"]
+    return found
+
+
 def recent_use_by_task() -> dict[int, dict[int, float]]:
     """In percent, by task and then GPU."""
     found: dict[int, dict[int, float]] = {}

@@ -1,3 +1,3 @@
 import { LivePage } from "./live-page.js";
 
-new LivePage();
+new LivePage({ keepsRowsInUse: true });

@@ -3,6 +3,7 @@
 import { LivePage } from "./live-page.js";
 
 const TYPING_PAUSE_MS = 250;
+const YEAR_SECONDS = 365 * 86400;
 const filters = document.getElementById("filters");
 
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -50,6 +51,12 @@ filters?.addEventListener("input", ({ target }) => {
 filters?.addEventListener("submit", (event) => {
   event.preventDefault();
   applyFilters();
+});
+
+document.getElementById("columns")?.addEventListener("change", ({ currentTarget }) => {
+  const keys = new FormData(currentTarget).getAll("column").join(".");
+  document.cookie = `job_columns=${keys}; path=/jobs; max-age=${YEAR_SECONDS}; samesite=lax`;
+  page.refresh();
 });
 
 document.getElementById("jobs").addEventListener("change", ({ target }) => {

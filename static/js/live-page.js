@@ -3,6 +3,7 @@
 
 import { morph } from "./morph.js";
 import { LastingSocket } from "./socket.js";
+import { RESTING_MS, keepRowsInUse } from "./steady-rows.js";
 
 const POLL_MS = 15_000;
 const CALM_POLL_MS = 60_000;
@@ -27,11 +28,17 @@ export class LivePage {
   #areChartsInSight = false;
   #askedAt = performance.now();
   #pollTimer = 0;
-  #options;
+  #settleTimer = 0;
+  #options = {
+    headers: () => ({}),
+    getsParts: false, // the socket sends the elements
+    isCalm: () => false, // few of them move with the clock
+    keepsRowsInUse: false,
+    onUpdate: () => {},
+  };
 
-  // `getsParts` says that the socket sends the elements, and `isCalm` that few of them move with the clock.
-  constructor({ headers = () => ({}), getsParts = false, isCalm = () => false, onUpdate = () => {} } = {}) {
-    this.#options = { headers, getsParts, isCalm, onUpdate };
+  constructor(options) {
+    Object.assign(this.#options, options);
     this.#connect();
     this.#pollLater();
     if (this.#charts) this.#watchCharts();
@@ -154,6 +161,10 @@ export class LivePage {
 
   #show(html) {
     const fresh = new DOMParser().parseFromString(html, "text/html");
+    clearTimeout(this.#settleTimer);
+    if (this.#options.keepsRowsInUse && keepRowsInUse(fresh)) {
+      this.#settleTimer = setTimeout(() => this.#show(html), RESTING_MS);
+    }
     if (fresh.title) document.title = fresh.title;
     for (const region of document.querySelectorAll("[data-live]")) {
       if (region.parentElement.closest("[data-live]")) continue;

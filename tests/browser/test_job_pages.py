@@ -250,6 +250,40 @@ def test_list_rows_update_in_place_and_keep_the_selection(demo, page, watch, gat
     demo.wait_for_state("row-kept", "STOPPED", USER)
 
 
+def test_home_keeps_its_rows_while_the_user_is_on_one(demo, page, watch, gates):
+    watch("home-ending", gates.wait("end"))
+    page.goto(demo.url)
+    rows = page.locator("#active li", has_text="home-")
+    page.keyboard.press("Tab")
+    rows.get_by_role("link").focus()
+    gates.open("end")
+    expect(page.locator("#finished")).to_contain_text("home-ending")
+    demo.submit(job_file("home-newer", gates.wait("last")), USER)
+    expect(rows.get_by_role("link")).to_have_text(["home-ending", "home-newer"])
+    expect(rows.get_by_role("link").first).to_be_focused()
+    page.get_by_role("link", name="Submit a job").focus()
+    expect(rows.get_by_role("link")).to_have_text(["home-newer"])
+    gates.open("last")
+
+
+def test_chosen_columns_keep_the_selection_and_are_remembered(demo, page, watch):
+    watch("columned", "sleep 600")
+    page.goto(f"{demo.url}/jobs/")
+    page.get_by_label("Search").fill("columned")
+    expect(page.get_by_role("link", name="CSV")).to_have_attribute(
+        "href", f"?q=columned&user={USER}&format=csv"
+    )
+    page.get_by_label("Select columned").check()
+    page.get_by_role("button", name="Columns").click()
+    page.get_by_label("Priority", exact=True).and_(page.get_by_role("checkbox")).uncheck()
+    page.get_by_role("button", name="Done").click()
+    expect(page.locator("thead")).not_to_contain_text("Priority")
+    expect(page.get_by_label("Select columned")).to_be_checked()
+    page.reload()
+    expect(page.locator("thead")).to_contain_text("Retries")
+    expect(page.locator("thead")).not_to_contain_text("Priority")
+
+
 def test_each_button_of_the_list_acts_on_the_ticked_rows_that_allow_it(demo, page, watch):
     watch("tidy-done", "true")
     demo.wait_for_state("tidy-done", "SUCCEEDED", USER)

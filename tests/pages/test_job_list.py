@@ -1,10 +1,13 @@
+import csv
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from pytest_django.asserts import assertContains, assertNotContains
 
+from portal.pages import capped_pages, job_export, job_list
 from portal.pages.job_list import PAGE_SIZE
-from scheduler.services import jobs
+from scheduler.services import job_search, jobs, tags
 
 
 @pytest.fixture
@@ -28,6 +31,81 @@ def test_filters_search_and_order_come_from_the_url(world, listed):
     assert listed("user=*&state=WAITING,RUNNING") == ["bobs", "big"]
     assert listed("priority=prod") == listed("q=BI") == ["big"]
     assert listed("sort=totalGpuNumber") == listed("sort=-jobName") == ["halting", "big"]
+
+
+def test_a_job_that_names_no_class_is_listed_in_the_class_that_it_gets(world, client, listed):
+    for name, priority in (("unnamed", None), ("named", "test"), ("urgent", "prod")):
+        world.submit(name, priority=priority)
+    assert listed("priority=test") == ["named", "unnamed"]
+    page = client.get("/jobs/?priority=test")
+    assertContains(page, '<option value="test" selected>')
+    assertContains(page, ">Test</td>", count=2)
+
+
+@pytest.mark.parametrize("few", [0, 1000], ids=["many", "few"])
+def test_every_order_pages_through_all_jobs_once(world, listed, monkeypatch, few):
+    monkeypatch.setattr(job_search, "_FEW_TO_SORT", few)
+    monkeypatch.setattr(job_list, "PAGE_SIZE", 2)
+    world.submit("d", user=world.bob, gpus=2)
+    world.submit("a", priority="prod")
+    world.run("e", user=world.admin, vc="vision")
+    world.submit("b", user=world.bob)
+    world.submit("c", instances=2)
+    world.submit("hidden", user=world.carol, vc="vision")
+    world.alice.groups.add(*world.carol.groups.all())
+    expected = {"jobName": "abcdeh", "username": "eacdbh", "vc": "dabceh", "totalTaskNumber": "daebhc"}
+    for order, initials in expected.items():
+        for sort, wanted in ((order, initials), (f"-{order}", initials[::-1])):
+            names = [name for page in (1, 2, 3) for name in listed(f"user=*&sort={sort}&page={page}")]
+            assert "".join(name[0] for name in names) == wanted, sort
+
+
+def test_a_long_list_is_counted_only_so_far(world, client, listed, monkeypatch):
+    monkeypatch.setattr(capped_pages, "COUNTED_AHEAD", 2)
+    monkeypatch.setattr(job_list, "PAGE_SIZE", 1)
+    for name in "abcd":
+        world.submit(name)
+    assertContains(client.get("/jobs/?page=2"), "2 of 3+")
+    assertContains(client.get("/jobs/?page=3"), "3 of 4<")
+    assertContains(client.get("/jobs/?page=9"), "4 of 4<")
+
+
+def test_rows_give_the_hardware_and_how_many_tasks_run(world, client, listed):
+    job = world.run("pair", instances=2, gpus=1)
+    world.submit("queued")
+    sku, page = job.task_attempts.first().sku, client.get("/jobs/")
+    assertContains(page, f">{sku}</span>", count=1)
+    assertContains(page, ">2/2<")
+    assertContains(page, ">0/1<")
+    assertContains(client.get("/jobs/alice/pair/"), f" {sku}</span></dd>")
+
+
+def test_the_cookie_chooses_the_columns(world, client, listed):
+    world.submit("only")
+    client.cookies["job_columns"] = "ended.nonsense.vc"
+    page = client.get("/jobs/")
+    assert [each.column.title for each in page.context["headings"]] == ["Name", "State", "VC", "Ended"]
+    assert page.text.count("<td") == page.text.count("<th ") == 5
+
+
+def test_the_csv_has_what_the_filters_find_and_runs_no_formula(world, client, listed):
+    world.end(broken := world.run("broken", gpus=1), 1, output="ImportError: no\n")
+    tags.add_tag(world.alice, broken, "=1+1")
+    world.submit("sweep", user=world.bob, roost={"array": {"count": 2}})
+    world.submit("hidden", user=world.carol, vc="vision")
+    text = client.get("/jobs/?format=csv&user=*&sort=jobName&page=2").content.decode("utf-8-sig")
+    first, *others = csv.DictReader(text.splitlines())
+    assert [(row["name"], row["run_seconds"]) for row in others] == [("sweep-0", ""), ("sweep-1", "")]
+    wanted = {"state": "FAILED", "ending": "A Python import failed.", "gpus": "1", "tags": "'=1+1"}
+    assert first.items() >= wanted.items()
+
+
+def test_a_csv_of_too_many_jobs_is_refused(world, client, listed, monkeypatch):
+    monkeypatch.setattr(job_export, "MOST_ROWS", 1)
+    world.submit("one")
+    world.submit("two")
+    assertContains(client.get("/jobs/?format=csv", follow=True), "Narrow the filters")
+    assertContains(client.get("/jobs/?format=csv&q=two"), "two,alice")
 
 
 def test_menus_name_only_what_the_user_may_see(world, client, listed):

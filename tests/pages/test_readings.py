@@ -148,3 +148,10 @@ def test_the_list_has_use_lease_and_tags_at_no_cost_for_each_row(world, as_user)
         for_one,
         {"busy": (75, False, True), "idle": (0, True, True), "unread": (None, False, True)},
     )
+
+
+def test_the_list_draws_recent_use_with_gaps_where_there_are_no_readings(world, as_user):
+    job = world.run("train", gpus=2)
+    store_readings(job, [80, 20], ages=(0, 60, 300))
+    (row,) = as_user("alice").get("/jobs/").context["rows"]
+    assert (row.trend.count("M"), row.trend.count("L"), row.trend.count(" 50")) == (2, 1, 3)

@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from scheduler.core import amounts
+from scheduler.core.spec import PriorityClass
 from scheduler.core.states import State
 from scheduler.formats.durations import roughly
 
@@ -97,7 +98,7 @@ def cpu_count(milli: int) -> str:
 
 @register.filter
 def priority_name(priority_class: str | None) -> str:
-    return _PRIORITY_NAMES.get(priority_class or "", "Default")
+    return _PRIORITY_NAMES[priority_class or PriorityClass.TEST]
 
 
 @register.filter
