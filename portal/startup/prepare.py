@@ -17,6 +17,7 @@ from scheduler.executors.local.engine import Engine
 from scheduler.models import Cluster, Installation, Job, User
 from scheduler.models.installation import ExecutorKind
 from scheduler.services import accounts, setup
+from scheduler.services.alert_rules import ship_rules
 from scheduler.services.errors import Refused
 from scheduler.services.hardware import choose_executor
 
@@ -37,6 +38,7 @@ def prepare(*, is_demo: bool, cluster_file: Path | None) -> dict[str, str]:
         install_hardware(
             cluster, cluster_file, is_demo=is_demo, is_kubernetes=is_kubernetes, is_first_start=is_first_start
         )
+        ship_rules()
         if not is_first_start:
             return {}
         passwords = _create_admin()
