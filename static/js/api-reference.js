@@ -9,7 +9,7 @@ followScheme();
 window.SwaggerUIBundle({
   domNode: place,
   url: place.dataset.document,
-  deepLinking: true,
+  deepLinking: false, // its links sit inside buttons, where screen readers cannot reach them
   docExpansion: "none",
   defaultModelsExpandDepth: -1,
   tagsSorter: "alpha",
