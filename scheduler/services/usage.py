@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from django.db.models import Count, Q
-
 from scheduler.core import claims
 from scheduler.core.amounts import NOTHING, Amounts
 from scheduler.core.states import OCCUPYING_PHASES
@@ -42,12 +40,10 @@ def vc_usage(vcs: Iterable[VirtualCluster]) -> list[VcUsage]:
         for name, leaves in usage.vc.quota.leaves_by_sku(hardware).items():
             usage.skus[name] = SkuUsage(leaves, hardware.skus[name].times(leaves))
     live = TaskAttempt.objects.filter(phase__in=OCCUPYING_PHASES, job__vc__in=usages).order_by()
-    # Most tasks hold the same as many others, on another node.
-    alike = live.annotate(borrows=Q(cell="")).values_list("job__vc", "sku", "borrows", "claims")
-    for vc_id, name, borrows, held, count in alike.annotate(Count("pk")):
+    for vc_id, name, cell, held in live.values_list("job__vc", "sku", "cell", "claims"):
         part = usages[vc_id].skus.setdefault(name, SkuUsage())
-        if borrows:
-            part.borrowed = part.borrowed.plus(claims.amounts(held), count)
+        if cell:
+            part.guaranteed = part.guaranteed.plus(claims.amounts(held))
         else:
-            part.guaranteed = part.guaranteed.plus(claims.amounts(held), count)
+            part.borrowed = part.borrowed.plus(claims.amounts(held))
     return list(usages.values())
