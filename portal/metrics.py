@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from rest_framework.request import Request
 
 from portal.api.machines import MachineView
+from portal.gauges import Gauge, label_text
 from scheduler.core import claims
 from scheduler.core.evictions import Rule
 from scheduler.core.states import OCCUPYING_PHASES, Phase
@@ -38,87 +39,59 @@ class Metrics(MachineView):
     def get(self, request: Request) -> HttpResponse:
         registry = CollectorRegistry(auto_describe=False)
         registry.register(_Collector())
-        return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+        parts = [*(gauge.text() for gauge in (*_tasks(), *_gpus())), generate_latest(registry)]
+        return HttpResponse(parts, content_type=CONTENT_TYPE_LATEST)
 
 
 class _Collector(Collector):
     def collect(self) -> Iterator[Metric]:
         vcs = list(VirtualCluster.objects.all())
-        for families in (_tasks(), _gpus(), _queues(vcs), _quotas(vcs), _service()):
+        for families in (_queues(vcs), _quotas(vcs), _service()):
             yield from families
 
 
-def _tasks() -> Iterator[Metric]:
-    gpu_labels = [*_TASK_LABELS, "minor_number"]
-    gpu = GaugeMetricFamily(
-        "task_gpu_percent", "Use of one of a task's GPUs, from 0 to 100.", labels=gpu_labels
-    )
-    gpu_memory = GaugeMetricFamily(
-        "task_gpu_mem_percent", "Its memory in use, from 0 to 100.", labels=gpu_labels
-    )
-    cpu = GaugeMetricFamily("task_cpu_percent", "100 for each busy core.", labels=_TASK_LABELS)
-    memory = GaugeMetricFamily("task_mem_usage_byte", "A task's memory in use.", labels=_TASK_LABELS)
-    limit = GaugeMetricFamily("task_mem_limit_byte", "The memory that it asked for.", labels=_TASK_LABELS)
-    names = (
-        "job__owner__username",
-        "job__owner__email",
-        "job__name",
-        "job__vc__name",
-        "role",
-        "index",
-        "uid",
-        "claims",
-    )
-    columns = ("node", "gpu", "utilisation", "memory_mib", "memory_total_mib", "cpu_percent")
-    rows = (
-        readings.latest()
-        .filter(task__phase=Phase.RUNNING)
-        .values_list(*(f"task__{n}" for n in names), *columns)
-    )
-    for (
-        user,
-        email,
-        job,
-        vc,
-        role,
-        index,
-        uid,
-        held,
-        node,
-        number,
-        use,
-        used_mib,
-        total_mib,
-        cpu_percent,
-    ) in rows:
-        labels = [user, email, f"{user}~{job}", vc, vc, role, str(index), uid, node]
+def _tasks() -> Iterator[Gauge]:
+    gpu = Gauge("task_gpu_percent", "Use of one of a task's GPUs, from 0 to 100.")
+    gpu_memory = Gauge("task_gpu_mem_percent", "Its memory in use, from 0 to 100.")
+    cpu = Gauge("task_cpu_percent", "100 for each busy core.")
+    memory = Gauge("task_mem_usage_byte", "A task's memory in use.")
+    limit = Gauge("task_mem_limit_byte", "The memory that it asked for.")
+    running = TaskAttempt.objects.filter(phase=Phase.RUNNING).order_by()
+    names = "job__owner__username", "job__owner__email", "job__name", "job__vc__name", "role", "index", "uid"
+    tasks = {}
+    for key, held, node, user, email, job, vc, role, index, uid in running.values_list(
+        "pk", "claims", "node", *names
+    ):
+        values = user, email, f"{user}~{job}", vc, vc, role, str(index), uid, node
+        tasks[key] = label_text(zip(_TASK_LABELS, values, strict=True)), held
+    columns = "task", "gpu", "utilisation", "memory_mib", "memory_total_mib", "cpu_percent"
+    for key, number, use, used_mib, total_mib, cpu_percent in readings.latest().values_list(*columns):
+        if key not in tasks:
+            continue
+        labels, held = tasks[key]
         if number is None:
-            _add(cpu, labels, cpu_percent)
-            _add(memory, labels, used_mib and used_mib * _MIB)
-            _add(limit, labels, claims.amounts(held).memory_mib * _MIB)
+            cpu.add(labels, cpu_percent)
+            memory.add(labels, used_mib and used_mib * _MIB)
+            limit.add(labels, claims.amounts(held).memory_mib * _MIB)
         else:
-            _add(gpu, [*labels, str(number)], use)
-            _add(
-                gpu_memory,
-                [*labels, str(number)],
-                100 * used_mib / total_mib if used_mib is not None and total_mib else None,
-            )
+            labels += f',minor_number="{number}"'
+            gpu.add(labels, use)
+            gpu_memory.add(labels, 100 * used_mib / total_mib if used_mib is not None and total_mib else None)
     yield from (gpu, gpu_memory, cpu, memory, limit)
 
 
-def _gpus() -> Iterator[Metric]:
+def _gpus() -> Iterator[Gauge]:
     read = readings.latest().filter(gpu__isnull=False).values("node", "gpu", "ecc_errors", *_GPU_SERIES)
-    rows = {(row["node"], row["gpu"]): row for row in read}.values()  # a shared GPU has several
+    # A shared GPU has several rows.
+    rows = {label_text([("minor_number", str(row["gpu"])), ("node_name", row["node"])]): row for row in read}
     for column, (name, meaning) in _GPU_SERIES.items():
-        family = GaugeMetricFamily(name, meaning, labels=["node_name", "minor_number"])
-        for row in rows:
-            _add(family, [row["node"], str(row["gpu"])], row[column])
-        yield family
-    errors = GaugeMetricFamily(
-        "nvidiasmi_ecc_error_count", "Uncorrected ECC errors.", labels=["node_name", "minor_number", "type"]
-    )
-    for row in rows:
-        _add(errors, [row["node"], str(row["gpu"]), "double"], row["ecc_errors"])
+        gauge = Gauge(name, meaning)
+        for labels, row in rows.items():
+            gauge.add(labels, row[column])
+        yield gauge
+    errors = Gauge("nvidiasmi_ecc_error_count", "Uncorrected ECC errors.")
+    for labels, row in rows.items():
+        errors.add(f'{labels},type="double"', row["ecc_errors"])
     yield errors
 
 
