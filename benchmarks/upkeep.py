@@ -116,7 +116,7 @@ def write_history() -> None:
 
 def chores(clock: mock.Mock) -> Iterator[Work]:
     from scheduler import tasks
-    from scheduler.models import TaskAttempt
+    from scheduler.models import AlertRule, TaskAttempt
     from scheduler.services import alerts, hardware, leases, readings, watch
     from scheduler.services.execution import Dispatcher
 
@@ -127,6 +127,10 @@ def chores(clock: mock.Mock) -> Iterator[Work]:
         clock.return_value += timedelta(seconds=_SWEEP_SECONDS)
         readings.sweep(machines)
 
+    def watch_armed() -> None:
+        AlertRule.objects.update(is_armed=True)
+        watch.watch()
+
     yield Work("a step of the dispatcher, every second", Dispatcher(cast(Executor, machines)).step)
     yield Work("finding the busy nodes, every second on Kubernetes", hardware.busy_nodes)
     yield Work("merging old readings, every 5 minutes", readings.downsample, warm_ups=0)
@@ -135,6 +139,7 @@ def chores(clock: mock.Mock) -> Iterator[Work]:
     lap = len(running) // alerts.TASKS_FOR_EACH_TURN + 1  # the rules take turns
     yield Work("a round of rules, leases and expiry, while the alerts open", watch.watch, 0, lap)
     yield Work("a round of rules, leases and expiry, every 15 seconds", watch.watch, 0, lap)
+    yield Work("a round with every rule armed, while owners are warned", watch_armed, 0, lap)
     yield Work("the leases alone", leases.enforce_leases, warm_ups=0)
     yield Work("tidying, every hour", tasks.tidy, warm_ups=0)
 
