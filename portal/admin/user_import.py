@@ -1,26 +1,21 @@
-"""Importing a list of users, and the invitations that let them in."""
+"""Importing a list of users."""
 
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.cache import never_cache
 
 from portal.accounts.forms import last_day_field
-from portal.accounts.sign_on import public_url
 from portal.admin.user_forms import vc_choices
-from portal.csv_files import csv_download
-from portal.forms import page_of, refusals_shown_on, show_refusal
+from portal.forms import refusals_shown_on, show_refusal
 from portal.pages.access import viewer
 from scheduler.core.amounts import plural
 from scheduler.formats.errors import FormatError
-from scheduler.formats.table_cells import inert
 from scheduler.formats.text import MAX_BYTES, decode
 from scheduler.models.accounts import DEFAULT_GROUP
-from scheduler.services import invitations, user_import
+from scheduler.services import user_import
 from scheduler.services.errors import Refused
 
 
@@ -67,28 +62,3 @@ def import_users(request: HttpRequest) -> HttpResponse:
 
 def _import_page(request: HttpRequest, form: ImportForm, **context: Any) -> HttpResponse:
     return render(request, "admin/user_import.html", {"form": form, **context})
-
-
-@never_cache
-def invitation_list(request: HttpRequest) -> HttpResponse:
-    if request.method == "POST" and settings.SMTP:
-        messages.success(request, f"Mailed {plural(invitations.mail_all(), 'invitation')}.")
-        return redirect("people:invitations")
-    page = page_of(request, invitations.invited())
-    context = {
-        "page": page,
-        "rows": [(user, public_url(request, invitations.path_for(user))) for user in page],
-        "days": invitations.LIFETIME.days,
-        "has_mail_server": bool(settings.SMTP),
-        "provider": settings.OIDC and settings.OIDC.name,
-    }
-    return render(request, "admin/user_invitations.html", context)
-
-
-@never_cache
-def invitation_file(request: HttpRequest) -> HttpResponse:
-    rows = [
-        (user.username, inert(user.email), public_url(request, invitations.path_for(user)))
-        for user in invitations.invited()
-    ]
-    return csv_download("roost-invitations.csv", [("username", "email", "link"), *rows])
