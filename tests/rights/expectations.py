@@ -42,7 +42,7 @@ user          /authn/basic/logout /tokens /tokens/check /tokens/application /use
 user          /ssh-keys /ssh-keys/{key} /access-requests POST:/virtual-clusters/{vc}/access-requests
 user          /notifications /notifications/read /notifications/subscription /alerts /alerts/history
 user          GET:/jobs /jobs/bulk /jobs/{job}/job-attempts/healthz /usage /usage.csv /kubernetes/nodes
-user          /cluster/activity /cluster/health /cluster/map /cluster/sku-types
+user          /overview /cluster/activity /cluster/health /cluster/map /cluster/sku-types
 user          /marketplace/import /marketplace/items /marketplace/tags /snapshots /snapshots/{digest}
 user/admin    /users /users/{username} /groups /groups/{group} /storages /cluster/sku-types/{sku}
 user/admin    /virtual-clusters /virtual-clusters/{vc} /virtual-clusters/{vc}/sku-types

@@ -77,7 +77,8 @@ def test_its_owner_hears_of_the_first_failure_and_of_the_end(world):
         world.end(job, status)
     first, last = world.alice.notifications.order_by("pk")
     assert first.subject == "Job sweep-1 failed"
-    assert (last.subject, last.body) == ("Array sweep failed", "Its jobs: 1 succeeded, 2 failed.")
+    assert last.subject == "Array sweep failed"
+    assert last.body.startswith("Its jobs: 1 succeeded, 2 failed.\n\nOutput: A folder for each job under ")
 
 
 def test_it_is_one_row_that_any_of_its_jobs_can_match(world, as_user):
