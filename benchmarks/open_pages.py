@@ -13,6 +13,7 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from math import ceil, inf
@@ -83,8 +84,8 @@ def start_jobs(count: int) -> list["TaskAttempt"]:
     with connection.cursor() as cursor:
         cursor.execute(
             "INSERT INTO scheduler_reading (at, step, seconds, node, gpu, task_id, share, measured_seconds, "
-            "utilisation, memory_mib, cpu_percent) "
-            "SELECT %s - 15 * n, 0, 15, node, gpu, id, 1, 15, 100 * random(), 8000, 300 "
+            "utilisation, peak, memory_mib, cpu_percent) "
+            "SELECT %s - 15 * n, 0, 15, node, gpu, id, 1, 15, 100 * random(), 100, 8000, 300 "
             "FROM generate_series(0, 39) n, scheduler_taskattempt, unnest(ARRAY[0, NULL]) gpu",
             [int(time.time())],
         )
@@ -177,8 +178,8 @@ async def play(
 ) -> list[Round]:
     rounds = []
     async with asyncio.TaskGroup() as group, AsyncExitStack() as stack:
-        writer = stack.enter_context(get_context("spawn").Pool(1))
-        writer.apply_async(store, [[]])
+        writer = stack.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
+        writer.submit(store, [])
         if tabs:
             await stack.enter_async_context(in_chromium(tabs))
         staying = []
@@ -190,7 +191,7 @@ async def play(
             for page in stand_ins:
                 page.traffic.clear()
             started, before = time.time(), cpu_by_part(webs)
-            began = await asyncio.to_thread(writer.apply, store, [changes])
+            began = await asyncio.wrap_future(writer.submit(store, changes))
             seconds, after = time.time() - started, cpu_by_part(webs)
             cores = ", ".join(f"{part} {(after[part] - before[part]) / seconds:.2f}" for part in after)
             megabytes = max(web.memory_info().rss for web in webs) / 2**20
