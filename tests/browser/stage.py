@@ -1,16 +1,31 @@
 """Shows the in-process `world` to a browser, so that a test can set any scene and needs no processes."""
 
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from django.db import connections
 from django.test import Client
 
+_SCRIPTS_FOR_ANY_PAGE = {"shell.js", "charts.js", "prompt.js"}
+_REPLACE = """async (html) => {
+    const fresh = new DOMParser().parseFromString(html, "text/html");
+    const sheets = (page) => [...page.querySelectorAll("link[rel=stylesheet]")];
+    const list = (page) => sheets(page).map((link) => link.outerHTML).join();
+    document.title = fresh.title;
+    document.body.replaceWith(fresh.body);
+    if (list(fresh) === list(document)) return;
+    for (const link of sheets(document)) link.remove();
+    const load = (link) => new Promise((done) => (document.head.appendChild(link).onload = done));
+    await Promise.all(sheets(fresh).map(load));
+}"""
+
 
 class Stage:
     """Requests go to Django's test client in turn, inside the test's transaction. Sockets stay silent."""
 
     def __init__(self, page):
+        self._page, self._scripts = page, None
         page.route_web_socket("**", lambda socket: None)
         self.client = Client(raise_request_exception=False)
         self._database, self._turn = connections["default"], threading.Lock()
@@ -49,6 +64,15 @@ class Stage:
     def get(self, path):
         with self._turn:
             return self.client.get(path)
+
+    def show(self, path, html):
+        """Loading a page starts its scripts cold, so one that needs no others takes the last one's place."""
+        scripts = set(re.findall(r'src="/static/js/([^"]+)"', html))
+        if scripts == self._scripts and scripts <= _SCRIPTS_FOR_ANY_PAGE:
+            self._page.evaluate(_REPLACE, html)
+        else:
+            self._page.goto(self.url + path)
+        self._scripts = scripts
 
     def _answer(self, request):
         body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
