@@ -67,6 +67,43 @@ def test_a_vc_gets_a_quota_a_policy_and_people(server, admin):
     assert "speech" not in admin.json("cluster")
 
 
+def test_a_hold_is_amended_alone_or_with_its_batch(admin):
+    nodes = [each["name"] for each in admin.json("admin", "nodes")[-2:]]
+    first, second = admin.json("admin", "cordon", *nodes, "-r", "Fan", "--until", "1h")["holds"]
+    admin("admin", "amend", str(first["id"]), "-r", "Fans")
+    admin("admin", "amend", str(second["id"]), "--no-end", "--alone")
+    assert "both given and removed" in admin.text(
+        "admin", "amend", "1", "--no-end", "--until", "2h", status=2
+    )
+    assert [(hold["reason"], hold["endsAt"]) for hold in admin.json("admin", "holds")] == [
+        ("Fans", None),
+        ("Fans", first["endsAt"]),
+    ]
+    admin("admin", "resume", "--force", *nodes)
+    assert admin.json("admin", "holds") == []
+
+
+def test_a_rule_is_armed_and_disarmed_by_its_name(admin):
+    admin("admin", "arm", "Long running")
+    assert "Long running yes" in admin.text("admin", "rules")
+    admin("admin", "disarm", "Long running")
+    assert "Long running no" in admin.text("admin", "rules")
+    assert "The rules are: " in admin.text("admin", "arm", "Idle", status=1)
+
+
+def test_a_request_for_access_is_withdrawn_or_declined(roost, admin):
+    admin("admin", "vc", "set", "closed")
+    for answer in (
+        lambda: roost("access", "withdraw", "closed"),
+        lambda: admin("access", "decline", "closed", "alice"),
+    ):
+        roost("access", "ask", "closed", "Please")
+        assert "alice closed" in admin.text("access", "list")
+        answer()
+        assert roost.json("access", "list") == []
+    admin("admin", "vc", "delete", "closed", "--yes")
+
+
 def test_the_cluster_and_its_usage_come_as_tables(admin):
     for verb, path in (("profiles", "/device-profiles"), ("storages", "/storages")):
         listed = admin.json("cluster", verb)
