@@ -9,9 +9,10 @@ _FOLDERS_WITH_OWN_PARTS = {"containers", "cli", "storage", "plugins", "accounts"
 _FIRST = [
     "kubernetes",
     "servers",
+    "browser",
+    "walks",
     "production",
     "faults",
-    "walks",
     "containers",
     "system",
     "cli",
