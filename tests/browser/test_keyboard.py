@@ -10,6 +10,7 @@ from tests.browser.stage import Stage
 from tests.monitoring.conftest import Watcher
 
 MOST_TABS = 80
+REFRESH = re.compile("/cluster/map/")
 
 
 @pytest.fixture
@@ -86,6 +87,7 @@ def test_the_log_is_searched_and_the_matches_are_left(world, page, visit):
 def test_arrow_keys_move_across_the_map_which_has_one_stop_for_each_model(world, page, visit):
     world.run("train", gpus=8, sku="V100")
     page.set_viewport_size({"width": 360, "height": 740})  # one node on each line
+    page.route(REFRESH, lambda request: request.abort())  # until the test is ready for one
     visit("/cluster/")
     group = page.locator(".tiles", has=page.locator("a.cell"))
     first, second = (group.locator(".tile").nth(index).locator(".cell") for index in (0, 1))
@@ -101,6 +103,7 @@ def test_arrow_keys_move_across_the_map_which_has_one_stop_for_each_model(world,
     expect(first.first).to_be_focused()
 
     before = first.first.element_handle()
+    page.unroute(REFRESH)
     page.wait_for_function("cell => !cell.isConnected", arg=before)  # the first refresh replaces the map
     expect(group.locator("[tabindex='0']")).to_be_focused()
     press(page, "Enter")
