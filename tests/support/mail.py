@@ -6,7 +6,6 @@ import email.policy
 from aiosmtpd.controller import Controller
 
 from tests.support.parts import PATIENCE, Restartable, free_port
-from tests.support.web_server import WebServer  # noqa: F401
 
 
 class MailServer(Restartable):
