@@ -122,5 +122,5 @@ class S3Server(_Store):
             self.root,
             f"--addr=127.0.0.1:{self.port}",
             login,
-            "--dir-cache-time=0",
+            "--dir-cache-time=10ms",  # at 0, its timer for clearing the cache takes a whole core
         ]
