@@ -102,6 +102,8 @@ class Page:
                 editor.load(file.read(MAX_BYTES + 1))
                 if was_form:
                     editor.show_form(self.offer)
+                else:
+                    read_draft(editor.source)  # raises what is wrong with it
             case ["take-folder"] if editor.draft:
                 editor.draft.added[FOLDER.name] = self.posted_folder()
             case ["drop-folder"] if editor.draft:

@@ -148,6 +148,13 @@ def test_a_refused_import_leaves_the_form_as_it_was(form, data):
     assert form.values["roles-0-commands"] == "echo hello"
 
 
+def test_broken_yaml_that_is_imported_in_the_yaml_view_is_shown_with_its_fault(form):
+    broken = "taskRoles:\n  main: [1\nname: x\n"
+    form.act("show-yaml").import_file(broken)
+    assert list(form.problems) == [3] and form.values["yaml"].splitlines() == broken.splitlines()
+    assert not form.import_file(FILE).problems
+
+
 def test_a_refusal_in_the_yaml_view_has_a_line(open_form, original):
     form = open_form().import_file(FILE).act("show-yaml").act("submit")
     assert "already have" in form.problems[5]
