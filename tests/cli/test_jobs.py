@@ -149,6 +149,16 @@ def test_a_run_goes_to_a_vc_that_has_its_hardware(admin):
     assert admin("run", "--gpus", "0.25", "-f", "echo $ROOST_GPU_FRACTION").stdout == "0.25\n"
 
 
+def test_another_sku_lowers_cpus_and_memory_to_its_share_and_never_raises_them(roost):
+    size = {"gpu": 2, "cpu": 3, "memoryMB": 100_000}
+    text = job_file("moved", sku="V100", role={"resourcePerInstance": size})
+    roost("submit", "-", "--sku", "T4", input=text)
+    roost("stop", "moved")
+    stored = yaml.safe_load(roost("api", "get", "/jobs/alice~moved/config").stdout)
+    assert stored["taskRoles"]["main"]["resourcePerInstance"] == size | {"memoryMB": 2 * 16384}
+    assert stored["extras"]["hivedScheduler"]["taskRoles"]["main"]["skuType"] == "T4"
+
+
 def test_a_file_is_submitted_as_written_but_for_the_overrides(roost):
     text = "# My notes\n" + job_file(
         "file",

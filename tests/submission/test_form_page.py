@@ -1,8 +1,9 @@
 import pytest
 
 from portal.submission.forms import JobForm, RoleForm
+from scheduler.core.holds import HoldKind
 from scheduler.models import Cluster, Job
-from scheduler.services import accounts
+from scheduler.services import accounts, holds
 from tests.support.job_files import job_file
 
 
@@ -25,6 +26,12 @@ def test_the_dropdowns_list_the_users_vcs_and_their_skus(world, open_form):
     assert (alices.options["vc"], alices.options["roles-0-sku"]) == (["default"], ["V100", ""])
     assert (carols.options["vc"], carols.options["roles-0-sku"]) == (["vision"], ["T4", "V100", ""])
     assert "T4" in alices.fill(priority_class="oppo").act("show-form").options["roles-0-sku"]
+
+
+def test_a_new_role_gets_a_sku_that_is_in_service(world, open_form):
+    assert open_form(world.carol).values["roles-0-sku"] == "T4"
+    holds.hold_for_roost(HoldKind.FAULT, "t1", None, "Its fan is broken.")
+    assert open_form(world.carol).values["roles-0-sku"] == "V100"
 
 
 def test_every_field_has_help():
