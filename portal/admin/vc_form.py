@@ -60,6 +60,8 @@ class VcForm(ReviewedForm):
         required=False, help_text="Members can submit to the VC and see all its jobs. Admins always can."
     )
     prod_users = forms.MultipleChoiceField(required=False)
+    # Only ticks that differ from these count, as people join and leave while the page is open.
+    shown_members = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: QueryDict | None, vc: VirtualCluster, hardware: Hardware) -> None:
         members = list(User.objects.filter(groups__name=vc.name).values_list("username", flat=True))
@@ -67,6 +69,7 @@ class VcForm(ReviewedForm):
             **{name: getattr(vc, name) for name in _SETTINGS},
             "pins": vc.pins,
             "members": members,
+            "shown_members": " ".join(members),
             "prod_users": [user.username for user in vc.prod_users.all()] if vc.pk else [],
         }
         super().__init__(data, initial=initial)
@@ -99,9 +102,10 @@ class VcForm(ReviewedForm):
     def save(self) -> None:
         given, vc = self.cleaned_data, self._changed()
         setup.save_vc(vc, self._quota())
-        member_names, prod_names = set(given["members"]), set(given["prod_users"])
-        members = [user for user in self.users if user.username in member_names]
-        accounts.set_members(vc, members, [user for user in members if user.username in prod_names])
+        ticked, shown = set(given["members"]), set(given["shown_members"].split())
+        staying = User.objects.filter(groups__name=vc.name).exclude(username__in=shown - ticked)
+        members = {*staying, *User.objects.filter(username__in=ticked - shown)}
+        accounts.set_members(vc, members, [user for user in members if user.username in given["prod_users"]])
 
     def _changed(self) -> VirtualCluster:
         for name in _SETTINGS:

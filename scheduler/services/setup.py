@@ -11,7 +11,7 @@ from scheduler.core.hardware import Hardware, Quota, find_shortfalls
 from scheduler.core.setup import Setup
 from scheduler.formats.stored_hardware import dump_hardware
 from scheduler.models import AlertRule, Cluster, Group, Node, NodeHold, VirtualCluster
-from scheduler.models.accounts import ADMIN_GROUP
+from scheduler.models.accounts import ADMIN_GROUP, DEFAULT_GROUP
 from scheduler.models.attempts import new_uid
 from scheduler.models.policy import POLICY_FIELDS
 from scheduler.services import announce
@@ -92,7 +92,7 @@ def delete_vc(vc: VirtualCluster) -> None:
         for rule in AlertRule.objects.filter(vcs=vc):
             if rule.vcs.count() == 1:  # with none it would cover all
                 raise Refused(f"The alert rule {rule} covers only VC {vc}. Change or delete that first.")
-        Group.objects.filter(name=vc.name, is_admin=False).delete()
+        Group.objects.filter(name=vc.name, is_admin=False).exclude(name=DEFAULT_GROUP).delete()
         vc.delete()
 
 

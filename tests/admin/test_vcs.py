@@ -3,7 +3,8 @@ from playwright.sync_api import expect
 
 from scheduler.core.hardware import Quota, find_shortfalls
 from scheduler.formats.cluster import parse_cluster
-from scheduler.models import Cluster, VirtualCluster
+from scheduler.models import Cluster, Group, VirtualCluster
+from scheduler.services import accounts
 from scheduler.services.errors import Forbidden
 from scheduler.services.spare import spare_cells
 from tests.admin.reviews import consent, outcomes
@@ -88,6 +89,33 @@ def test_prod_can_be_limited_to_chosen_members(world, as_admin):
     assert world.run("allowed", priority="prod", user=world.bob).state == "RUNNING"
     with pytest.raises(Forbidden):
         world.submit("refused", priority="prod")
+
+
+def members_of(name):
+    return sorted(Group.objects.get(name=name).members.values_list("username", flat=True))
+
+
+def test_a_save_changes_only_the_members_whose_ticks_were_changed(world, as_admin):
+    default = VirtualCluster.objects.get(name="default")
+    accounts.set_members(default, [world.alice, world.bob], [])
+    page = as_admin.get(f"/admin/vcs/{default.pk}/")
+    assert 'name="shown_members" value="alice bob"' in page.text
+    accounts.set_members(default, [world.alice, world.carol], [])
+    save(as_admin, "default", {"V100-NODE": 2}, members=["admin", "bob"], shown_members="alice bob")
+    assert members_of("default") == ["admin", "carol"]
+
+
+def test_a_new_vc_keeps_the_members_of_a_group_with_its_name(world, as_admin):
+    Group.objects.create(name="lab").members.add(world.alice)
+    assert save(as_admin, "lab", {}, members=["bob"]).status_code == 302
+    assert members_of("lab") == ["alice", "bob"]
+
+
+def test_the_group_of_new_users_outlasts_its_vc(world, as_admin):
+    before = members_of("default")
+    as_admin.post(f"/admin/vcs/{VirtualCluster.objects.get(name='default').pk}/delete/")
+    assert not VirtualCluster.objects.filter(name="default")
+    assert members_of("default") == before != []
 
 
 def test_only_a_vc_without_jobs_can_be_deleted(world, as_admin):
