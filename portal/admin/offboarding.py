@@ -1,4 +1,4 @@
-"""Transferring or stopping the jobs that a user leaves behind."""
+"""The page of the jobs that a user leaves behind."""
 
 from typing import Any
 
@@ -13,14 +13,8 @@ from portal.pages.access import viewer
 from portal.pages.parameters import whole_numbers
 from scheduler.core.amounts import plural
 from scheduler.models import Job, User
-from scheduler.services import jobs, ownership
-from scheduler.services.errors import Refused
-
-MOST_AT_ONCE = 500  # changes in one request; refusals do not count
-
-
-def jobs_left(account: User) -> QuerySet[Job]:
-    return Job.objects.unfinished().for_listing().filter(owner=account, stop_requested_at=None).order_by("pk")
+from scheduler.services import jobs
+from scheduler.services.offboarding import MOST_AT_ONCE, hand_over, jobs_left
 
 
 class HandOverForm(forms.Form):
@@ -72,25 +66,6 @@ def hand_over_jobs(request: HttpRequest, pk: str) -> HttpResponse:
     return render(
         request, "admin/user_jobs.html", {"account": account, "form": form, "page": page, "rows": rows}
     )
-
-
-def hand_over(
-    admin: User, chosen: QuerySet[Job], fate: str, heir: User | None, reason: str
-) -> tuple[int, dict[Job, str]]:
-    """How many were done, and the refusals. Each job stands alone, so a refused one holds back no other."""
-    done, refusals = 0, {}
-    for job in chosen:
-        if done == MOST_AT_ONCE:
-            break
-        try:
-            if fate == "transfer" and heir:
-                ownership.transfer(admin, job, heir)
-            else:
-                jobs.stop(admin, job, reason)
-            done += 1
-        except Refused as error:
-            refusals[job] = str(error)
-    return done, refusals
 
 
 def _carry_out(

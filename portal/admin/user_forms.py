@@ -31,8 +31,8 @@ class UserForm(forms.Form):
         required=False,
         choices=vc_choices,
         widget=forms.CheckboxSelectMultiple,
-        help_text="The user sees all jobs of these, and can submit to them. Where tasks are bare processes, "
-        "submitting takes an admin, or ROOST_TRUST_USERS=1.",
+        help_text="The user sees all jobs of these, and can submit to them. Their other groups may add VCs. "
+        "Where tasks are bare processes, submitting takes an admin, or ROOST_TRUST_USERS=1.",
     )
     is_admin = forms.BooleanField(
         label="Admin",

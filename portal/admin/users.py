@@ -5,13 +5,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from portal.admin.offboarding import jobs_left
 from portal.admin.user_forms import NewUserForm, PasswordResetForm, UserForm
 from portal.forms import page_of, posted, refusals_reported, refusals_shown_on, search_text
 from portal.pages.access import viewer
-from scheduler.models import Job, User
+from scheduler.models import Job, User, VirtualCluster
 from scheduler.models.accounts import DEFAULT_GROUP
 from scheduler.services import accounts
+from scheduler.services.offboarding import jobs_left
 from scheduler.services.terms import last_day_of
 
 
@@ -39,7 +39,8 @@ def edit_user(request: HttpRequest, pk: str) -> HttpResponse:
     form = UserForm(posted(request), initial=_settings_of(account))
     if form.is_valid():
         with refusals_shown_on(form):
-            accounts.update_user(account, **form.cleaned_data)
+            # Only what has changed, or a right that another group lends would be given for good.
+            accounts.update_user(account, **{name: form.cleaned_data[name] for name in form.changed_data})
             messages.success(request, f"User {account} is saved.")
             has_resigned = account == viewer(request) and not form.cleaned_data["is_admin"]
             return redirect("home" if has_resigned else "admin:users")
@@ -92,7 +93,8 @@ def _user_page(
 
 
 def _settings_of(user: User) -> dict[str, object]:
-    return {"email": user.email, "is_admin": user.is_admin, "vcs": _vc_names(user)}
+    joined = VirtualCluster.objects.filter(name__in=user.groups.values("name"))
+    return {"email": user.email, "is_admin": user.is_admin, "vcs": [vc.name for vc in joined]}
 
 
 def _vc_names(user: User) -> list[str]:

@@ -5,7 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from portal.admin.offboarding import HandOverForm, hand_over, jobs_left
+from portal.admin.offboarding import HandOverForm
 from portal.api.admins import AdminView
 from portal.api.base import JOB, Routes
 from portal.api.describing import describe
@@ -14,6 +14,7 @@ from portal.api.forms import require_valid
 from portal.api.inputs import Input, Names, Text, read_body
 from portal.api.lookups import find_job, find_user
 from scheduler.services import jobs, ownership
+from scheduler.services.offboarding import hand_over, jobs_left
 
 
 class _Note(Input):

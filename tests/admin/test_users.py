@@ -1,6 +1,6 @@
 from django.test import Client
 
-from scheduler.models import User
+from scheduler.models import Group, User, VirtualCluster
 from scheduler.services.tokens import find_token, issue_token
 from tests.support.server import PASSWORD
 
@@ -29,6 +29,17 @@ def test_editing_sets_address_vcs_and_the_admin_flag(world, as_admin):
     assert User.objects.get(email="bob@example.org").is_admin
     as_admin.post(url, {"vcs": ["vision"]})
     assert [vc.name for vc in User.objects.get(username="bob").usable_vcs()] == ["vision"]
+
+
+def test_a_save_does_not_give_for_good_what_another_group_lends(world, as_admin):
+    lender = Group.objects.create(name="ops", is_admin=True)
+    lender.vcs.add(VirtualCluster.objects.get(name="vision"))
+    lender.members.add(world.bob)
+    url = f"/admin/users/{world.bob.pk}/"
+    as_admin.post(url, {**as_admin.get(url).context["form"].initial, "email": "bob@example.org"})
+    lender.members.clear()
+    bob = User.objects.get(email="bob@example.org")
+    assert (bob.is_admin, [vc.name for vc in bob.usable_vcs()]) == (False, ["default"])
 
 
 def test_the_last_admin_cannot_be_demoted_or_deactivated(world, as_admin):
