@@ -64,13 +64,13 @@ def _try(delivery: Delivery) -> Exception | None:
     row = Delivery.objects.filter(pk=delivery.pk)
     try:
         (_call if delivery.webhook else _mail)(delivery)
-    except (_Rejected, Refused, ValueError) as error:
-        row.update(next_try_at=None, last_error=_described(error))
-    except (OSError, httpx.HTTPError) as error:
+    except (OSError, httpx.HTTPError) as error:  # first, as a bad certificate is a ValueError too
         row.update(last_error=_described(error))
         if delivery.webhook and delivery.created_at + WEBHOOK_PATIENCE < timezone.now():
             row.update(next_try_at=None)
         return error
+    except (_Rejected, Refused, ValueError) as error:
+        row.update(next_try_at=None, last_error=_described(error))
     else:
         row.update(next_try_at=None, sent_at=timezone.now(), last_error="")
     return None

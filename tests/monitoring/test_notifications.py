@@ -1,5 +1,8 @@
 import hashlib
 import hmac
+import shutil
+import ssl
+import subprocess
 
 import pytest
 from django.db import transaction
@@ -9,6 +12,7 @@ from scheduler.models import Delivery
 from scheduler.services import delivery, jobs, notifications
 from scheduler.services.errors import Refused
 from scheduler.services.notifications import Message
+from tests.support.parts import require
 
 
 def subscribe(user, changes=tuple(JobNews), by_mail=True, webhook=None):
@@ -66,6 +70,24 @@ def test_no_mail_is_lost_repeated_or_reordered_while_the_server_is_down(world, m
         delivery.send_due()
         wait(delivery.LONGEST_PAUSE_SECONDS)
     assert mail.subjects("alice") == ["Number 0", "Number 1", "Number 2"]
+
+
+def test_mail_waits_until_the_servers_certificate_is_trusted(world, mail, wait, settings, monkeypatch):
+    require(shutil.which("openssl"), "openssl is not installed")
+    key, certificate = settings.DATA_DIR / "key.pem", settings.DATA_DIR / "certificate.pem"
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=mail -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    with mail.outage():
+        mail.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        mail.tls.load_cert_chain(certificate, key)
+    settings.SMTP = {**settings.SMTP, "use_tls": True}
+    say(world.alice)
+    delivery.send_due()
+    assert "certificate verify failed" in Delivery.objects.get().last_error
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    wait(delivery.LONGEST_PAUSE_SECONDS)
+    delivery.send_due()
+    assert mail.subjects("alice") == ["Hello"]
 
 
 def test_a_refused_address_holds_up_nobody_and_only_a_missing_mailbox_is_final(world, mail):

@@ -12,11 +12,17 @@ class MailServer(Restartable):
     def __init__(self):
         self.port = free_port()
         self.mails = []
+        self.tls = None  # a context, with which its next start offers STARTTLS
         self.refusals = {}  # the answer, by address
 
     def __enter__(self):
         self._controller = Controller(
-            self, hostname="127.0.0.1", port=self.port, ready_timeout=PATIENCE, server_hostname="mail.test"
+            self,
+            hostname="127.0.0.1",
+            port=self.port,
+            ready_timeout=PATIENCE,
+            server_hostname="mail.test",
+            tls_context=self.tls,
         )
         self._controller.start()
         return self
