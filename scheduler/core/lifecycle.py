@@ -93,7 +93,7 @@ def with_exit(history: History, code: int) -> dict[int, int]:
 def _decide(spec: JobSpec, tasks: Sequence[TaskStatus]) -> tuple[Verdict | None, dict[int, Retry]]:
     for task in tasks:
         # Roost's own interruptions go past the completion policy, which could read them as success.
-        if spec.is_gang and task.exit_code in (exits.PREEMPTED, exits.OUT_OF_TIME):
+        if spec.is_gang and task.exit_code in (exits.PREEMPTED, exits.OUT_OF_TIME, exits.RESTARTED):
             return Verdict(task.exit_code, task.exit_message), {}
     finished, retried = [], {}
     for position, task in enumerate(tasks):

@@ -165,11 +165,13 @@ def test_the_shipped_rules_leave_honest_jobs_alone(world, watcher, mail):
     assert len(mail.to("alice")) == 2
 
 
-def test_only_a_silent_job_at_full_use_and_idle_power_is_possibly_hung(world, watcher):
+@pytest.mark.parametrize("least_failed", [1, -1])
+def test_only_a_silent_job_at_full_use_and_idle_power_is_possibly_hung(world, watcher, least_failed):
     watcher.rule("Possibly hung", duration_seconds=600)
     stuck = {"utilisation": 100, "power_watts": 70, "power_limit_watts": 400}
     watcher.by_job = {"stuck": stuck, "chatty": stuck, "working": {**stuck, "power_watts": 380}}
-    jobs = {name: world.run(name, gpus=2, instances=2) for name in watcher.by_job}
+    role = {"completion": {"minFailedInstances": least_failed}}
+    jobs = {name: world.run(name, gpus=2, instances=2, role=role) for name in watcher.by_job}
     task = jobs["chatty"].task_attempts.first()
     world.write_log(task, "step 1\n")
     os.utime(log_store().path(task.uid, "all"), (0, timezone.now().timestamp() + 3600))
