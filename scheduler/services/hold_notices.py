@@ -24,7 +24,12 @@ _NEEDED, _NOT_NEEDED = "NodeNeeded", "NodeNotNeeded"
 
 def tell_of_change(before: Iterable[NodeHold], after: Iterable[NodeHold]) -> None:
     """Call it in the transaction that replaces the one set of holds with the other."""
-    was, now = (_in_the_way(holds, TaskAttempt.objects.all()) for holds in (before, after))
+    before, after = list(before), list(after)
+    changed, nodes = {hold.pk for hold in before + after}, {hold.node for hold in before + after}
+    others = [hold for hold in NodeHold.objects.standing().exclude(empty_by=None) if hold.pk not in changed]
+    jobs = TaskAttempt.objects.filter(node__in=nodes, phase__in=OCCUPYING_PHASES).values("job")
+    tasks = TaskAttempt.objects.filter(job__in=jobs)
+    was, now = (_in_the_way(holds + others, tasks) for holds in (before, after))
     warned = {job: hold for job, hold in now.items() if job not in was or was[job].empty_by != hold.empty_by}
     _tell(warned, {job: hold for job, hold in was.items() if job not in now})
 

@@ -40,6 +40,19 @@ def test_an_owner_hears_once_of_the_jobs_that_a_window_hits_and_of_each_change(w
     assert day.events.first().reason == "NodeNotNeeded"
 
 
+def test_there_is_no_all_clear_while_another_hold_is_in_the_way(world, as_admin):
+    on_t1(world, "endless")
+    for hours, reason in ((2, "Driver"), (5, "Power")):
+        confirmed(as_admin, *form("maintenance", "t1", starts_at=in_hours(hours), reason=reason))
+    for reason in ("Driver", "Power"):
+        as_admin.post(f"/admin/nodes/holds/batches/{NodeHold.objects.get(reason=reason).batch}/lift/")
+    assert news(world.carol) == [
+        "Job endless will be preempted: Driver",
+        "Job endless will be preempted: Power",
+        "Job endless will not be preempted after all: Power",
+    ]
+
+
 def test_a_window_that_is_brought_forward_to_now_gives_no_all_clear(world, as_admin):
     on_t1(world, "endless")
     confirmed(as_admin, *form("maintenance", "t1", starts_at=in_hours(2), reason="Driver"))
