@@ -49,8 +49,6 @@ def snooze(request: HttpRequest, pk: str) -> HttpResponse:
 def wake(request: HttpRequest, pk: str) -> HttpResponse:
     alert = get_object_or_404(Alert, pk=pk)
     with refusals_reported(request):
-        if not alert.is_snoozed:
-            raise Refused("This alert is not snoozed.")
         alerts.snooze(viewer(request), alert, 0)
         messages.success(request, f"{alert.rule} is no longer snoozed for {alert.subject}.")
     return redirect(_BACK)

@@ -15,7 +15,6 @@ from portal.api.inputs import Duration, Input, PageQuery, page, read_body, read_
 from portal.api.lookups import find_by_id, find_job
 from scheduler.models import Alert, Job, User
 from scheduler.services import alerts
-from scheduler.services.audit import log_action
 
 _TIMES = {"firedAt": "fired_at", "actsAt": "acts_at", "actedAt": "acted_at", "resolvedAt": "resolved_at"}
 ALERT = Named(
@@ -72,11 +71,6 @@ class AlertSnooze(ApiView):
 
     def _snooze(self, number: str, seconds: int | None) -> Response:
         found = alerts.snooze(self.user, find_by_id(_visible_to(self.user), number, "alert"), seconds)
-        if self.user.is_admin and not (found.job and found.is_snoozed):  # the service records that case
-            summary = (
-                f"{found.rule} is {'' if found.is_snoozed else 'no longer '}snoozed for {found.subject}."
-            )
-            log_action(self.user.username, "alert-snooze", summary)
         return Response(described_alert(found))
 
 

@@ -86,6 +86,10 @@ def snooze(user: User, alert: Alert, seconds: int | None = None) -> Alert:
     """An owner may for the rule's own time, and an admin for any; 0 wakes it. A new warning follows."""
     if not (user.is_admin or (may_keep(user, alert) and seconds is None)):
         raise Forbidden("Only an admin, or the job's owner if the rule allows it, can snooze this alert.")
+    if seconds is None and not alert.rule.keep_seconds:
+        raise Refused("Give a duration: this rule has no time of its own for keeping a job.", "duration")
+    if seconds == 0 and not alert.is_snoozed:
+        raise Refused("This alert is not snoozed.")
     seconds = alert.rule.keep_seconds if seconds is None else seconds
     if not 0 <= seconds <= max(LONGEST_SNOOZE_SECONDS, alert.rule.keep_seconds):
         raise Refused(f"A snooze can last at most {roughly(LONGEST_SNOOZE_SECONDS)}.", "duration")
@@ -99,9 +103,11 @@ def snooze(user: User, alert: Alert, seconds: int | None = None) -> Alert:
         if alert.job_id and seconds:
             job = lock_jobs([alert.job_id])[alert.job_id]
             note(job, "AlertSnoozed", f"{user} snoozed the alert {alert.rule} for {roughly(seconds)}.", now)
-            if job.owner_id != user.pk:
-                text = f"{alert.rule} is snoozed for job {job.key}, for {roughly(seconds)}."
-                log_action(user.username, "alert-snooze", text)
+        if user.is_admin and seconds:
+            text = f"{alert.rule} is snoozed for {alert.subject}, for {roughly(seconds)}."
+            log_action(user.username, "alert-snooze", text)
+        elif user.is_admin:
+            log_action(user.username, "alert-wake", f"{alert.rule} is no longer snoozed for {alert.subject}.")
     return Alert.objects.get(pk=alert.pk)
 
 

@@ -30,6 +30,7 @@ def test_a_rule_observes_until_armed_and_then_its_owner_can_keep_the_job(world, 
     assert alice.do("PUT", snooze)["snoozedUntil"]
     assert (alice.get("/alerts"), admin.get("/attention")["alerts"]["totalCount"]) == ([], 1)
     assert admin.do("DELETE", snooze)["snoozedUntil"] is None
+    assert "not snoozed" in admin.refusal("DELETE", snooze)
     assert admin.do("PUT", f"{path}/snooze", {"duration": "1h"})["snoozedUntil"]
     assert admin.do("DELETE", f"{path}/snooze")["snoozedUntil"] is None
     admin.do("DELETE", path)
