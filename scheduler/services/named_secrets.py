@@ -59,7 +59,11 @@ def lend(user: User, file: JobFile) -> JobFile:
     lent: dict[str, str] = {}
     for secret in user.named_secrets.all():
         if secret.name in wanted:
-            lent |= unseal_secrets(secret.sealed)
+            try:
+                lent |= unseal_secrets(secret.sealed)
+            except Refused:
+                message = f"Your secret {secret.name} was stored under another secret key. Store it again."
+                raise Refused(message) from None
     if sum(len(lent.get(name, "")) for name in uses) > MAX_SCRIPT_LENGTH:
         message = f"Your named secrets would add over {MAX_SCRIPT_LENGTH:,} characters to the scripts."
         raise FormatError([Problem(file.line_of("taskRoles"), "taskRoles", message)])

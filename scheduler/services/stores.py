@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Mapping
 
-from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
@@ -27,9 +27,6 @@ def unseal_secrets(sealed: str) -> dict[str, str]:
         raise Refused("The job's secrets were stored under another secret key than this server's.") from None
 
 
-def _cipher() -> MultiFernet:
-    keys = (
-        salted_hmac("roost.job-secrets", "1", secret, algorithm="sha256").digest()
-        for secret in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
-    )
-    return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in keys])
+def _cipher() -> Fernet:
+    key = salted_hmac("roost.job-secrets", "1", settings.SECRET_KEY, algorithm="sha256").digest()
+    return Fernet(base64.urlsafe_b64encode(key))

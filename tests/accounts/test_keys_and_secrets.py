@@ -79,6 +79,13 @@ def test_a_clone_with_a_hidden_block_keeps_its_own_secrets_and_gets_named_ones_a
         assert set(secret_values(unseal_secrets(job.sealed_secrets))) == {"from-the-file", f"for-{name}"}
 
 
+def test_a_secret_from_before_a_change_of_key_is_named(world, settings):
+    named_secrets.store(world.alice, "HF", VALUE)
+    settings.SECRET_KEY = "another key"
+    with pytest.raises(Refused, match="Your secret HF was stored under another"):
+        world.submit("late", USE)
+
+
 def test_secrets_cannot_swell_a_script(world):
     named_secrets.store(world.alice, "HF", "x" * 60_000)
     with pytest.raises(FormatError, match="named secrets would add over"):
