@@ -17,8 +17,9 @@ from portal.pages.access import viewer
 from scheduler.core.amounts import plural
 from scheduler.core.holds import clock_time
 from scheduler.models import Cluster, TimedMove, User
-from scheduler.services import previews, quota_advice, setup, timed_moves
-from scheduler.services.quota_advice import Advice, QuotaMove
+from scheduler.services import previews, quota_advice, quota_moves, setup, timed_moves
+from scheduler.services.quota_advice import Advice
+from scheduler.services.quota_moves import QuotaMove
 
 _ADVICE_SECONDS = 300
 
@@ -93,7 +94,7 @@ class MoveForm(ReviewedForm):
         if ends_at := self.cleaned_data["ends_at"]:
             timed_moves.move_until(self.author, self.move, ends_at)
         else:
-            quota_advice.move_quota(self.move)
+            quota_moves.move_quota(self.move)
 
 
 class RevertForm(ReviewedForm):

@@ -7,11 +7,11 @@ from rest_framework.response import Response
 from portal.api.admins import AdminView
 from portal.api.base import Routes
 from portal.api.describing import describe
-from portal.api.errors import invalid
-from portal.api.inputs import Input, Text, read_body
+from portal.api.errors import refusals
+from portal.api.forms import Reviewed
+from portal.api.inputs import Text, read_body
 from scheduler.models import Retention
 from scheduler.services import retention
-from scheduler.services.errors import Refused
 
 _COLUMNS = {
     "archiveAfterDays": "archive_days",
@@ -27,12 +27,11 @@ _POLICY = {
 }
 
 
-class _Change(Input):
+class _Change(Reviewed):
     archiveAfterDays = serializers.IntegerField(required=False, allow_null=True)
     deleteLogsAfterDays = serializers.IntegerField(required=False, allow_null=True)
     deleteAfterDays = serializers.IntegerField(required=False, allow_null=True)
     keepTag = Text(255, required=False, allow_blank=True)
-    dryRun = serializers.BooleanField(default=False)
 
 
 class RetentionPolicy(AdminView):
@@ -44,11 +43,8 @@ class RetentionPolicy(AdminView):
     def put(self, request: Request) -> Response:
         given, policy = read_body(request, _Change), Retention.objects.current()
         vars(policy).update({column: given[key] for key, column in _COLUMNS.items() if key in given})
-        try:
+        with refusals({column: key for key, column in _COLUMNS.items()}):
             (retention.check_policy if given["dryRun"] else retention.save_policy)(policy)
-        except Refused as error:
-            key = next(key for key, column in _COLUMNS.items() if column == error.field)
-            raise invalid(key, str(error).removeprefix(f"{error.field}: ")) from None
         return _shown(policy)
 
 

@@ -9,6 +9,7 @@ from django.db.models import Q
 from scheduler.core.states import Phase
 from scheduler.executors.interface import Note
 from scheduler.models import Event, Job, TaskAttempt
+from scheduler.services.validation import storable
 
 _LONGEST_MESSAGE = 2000
 
@@ -45,12 +46,12 @@ def _event(job: Job, task: TaskAttempt, note: Note) -> Event:
         fingerprint=hashlib.blake2b(f"{task.uid} {note.key}".encode(), digest_size=16).hexdigest(),
         type=Event.WARNING if note.is_warning else Event.NORMAL,
         reason=note.reason[:40],
-        message=storable(note.message),
+        message=engine_text(note.message),
         count=note.count,
         first_at=at,
         last_at=at,
     )
 
 
-def storable(message: str) -> str:
-    return message[:_LONGEST_MESSAGE].replace("\0", "")
+def engine_text(message: str) -> str:
+    return storable(message[:_LONGEST_MESSAGE])

@@ -21,13 +21,7 @@ from scheduler.services.stores import log_store
 
 QUICK_FAILURE = timedelta(minutes=10)
 _PROVEN_RUN = timedelta(minutes=10)  # beyond the time after which it had failed
-_NOT_THE_NODES_DOING = (
-    exits.SUCCEEDED,
-    exits.PREEMPTED,
-    exits.NODE_LOST,
-    exits.OUT_OF_TIME,
-    *exits.STOP_CODES,
-)
+_NOT_THE_NODES_DOING = exits.BLAMELESS | {exits.NODE_LOST, exits.OUT_OF_TIME}
 
 
 @dataclass(frozen=True, slots=True)

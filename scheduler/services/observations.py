@@ -19,7 +19,7 @@ from scheduler.models import Installation, Job, TaskAttempt
 from scheduler.models.prepared import prepared
 from scheduler.services import announce, lifecycle
 from scheduler.services.changes import Happening, lock_jobs, mark_changed, move, record
-from scheduler.services.engine_events import storable, store_notes
+from scheduler.services.engine_events import engine_text, store_notes
 from scheduler.services.many_rows import update_rows
 from scheduler.services.stores import log_store
 
@@ -111,8 +111,8 @@ def _examine(uid: str, ending: Exit) -> _Finding:
         fault = ending.fault or Fault.SUPERVISOR_LOST
         code, hint = _FAULT_CODES[fault], _FAULT_HINTS.get(fault, "")
         last_lines = _last_lines(_output(uid)) if fault is Fault.OUT_OF_MEMORY else ""
-        return _Finding(code, storable(ending.detail) or EXIT_SPECS[code].reason, "", last_lines, hint)
-    message = f"The command exited with status {ending.status}. {ending.detail}".strip()
+        return _Finding(code, engine_text(ending.detail) or EXIT_SPECS[code].reason, "", last_lines, hint)
+    message = f"The command exited with status {ending.status}. {engine_text(ending.detail)}".strip()
     if ending.status == 0:
         return _Finding(exits.SUCCEEDED, message)
     output = _output(uid)

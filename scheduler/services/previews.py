@@ -25,7 +25,7 @@ from scheduler.models import Job, NodeHold, User, VirtualCluster
 from scheduler.services import dependencies, holds, jobs, setup
 from scheduler.services.mirror import current_cluster
 from scheduler.services.outlook import Outlook, outlook_in
-from scheduler.services.quota_advice import QuotaMove
+from scheduler.services.quota_moves import QuotaMove
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,6 @@
 """VCs that have left their cells unused while others waited, and the quota move that would help."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate
@@ -10,13 +9,11 @@ from django.db.models import Q
 from django.utils import timezone
 
 from scheduler.core import claims
-from scheduler.core.amounts import plural
-from scheduler.core.hardware import Quota
 from scheduler.core.quota_moves import largest_spare, neediest
 from scheduler.core.setup import Setup
-from scheduler.models import QuotaSpan, TaskAttempt, VirtualCluster
+from scheduler.models import QuotaSpan, TaskAttempt
 from scheduler.services import setup
-from scheduler.services.errors import Refused
+from scheduler.services.quota_moves import QuotaMove
 from scheduler.services.reports import gpus_owned, stretches
 from scheduler.services.unmet_demand import Wait, gpu_waits
 
@@ -25,29 +22,6 @@ LEAST_HISTORY = timedelta(days=3)
 _LEAST_WAIT = timedelta(minutes=1)
 
 _Pool = tuple[str, str]  # a VC and a SKU
-
-
-@dataclass(frozen=True, slots=True)
-class QuotaMove:
-    giver: str
-    taker: str
-    path: str
-    cells: int
-
-    def applied_to(self, quotas: Mapping[str, Quota]) -> dict[str, Quota]:
-        for name, field in ((self.giver, "giver"), (self.taker, "taker")):
-            if name not in quotas:
-                raise Refused(f"There is no VC named {name}.", field)
-        if self.giver == self.taker:
-            raise Refused("Choose two different VCs.", "taker")
-        if not 0 < self.cells <= (owned := quotas[self.giver].cells.get(self.path, 0)):
-            raise Refused(f"VC {self.giver} owns {plural(owned, 'cell')} of type {self.path}.", "cells")
-        moved = dict(quotas)
-        for name, change in ((self.giver, -self.cells), (self.taker, self.cells)):
-            cells = Counter(quotas[name].cells)
-            cells[self.path] += change
-            moved[name] = Quota(dict(+cells), quotas[name].pins)
-        return moved
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,14 +60,6 @@ def unused_quotas() -> list[Advice]:
             move = QuotaMove(giver, taker, spare.path, spare.cells)
             found.append(Advice(move, sku, since, owned[giver, sku], peak, spare.gpus, waited[taker]))
     return sorted(found, key=lambda advice: -advice.moved_gpus)
-
-
-def move_quota(move: QuotaMove) -> None:
-    with setup.changing():
-        vcs = {vc.name: vc for vc in VirtualCluster.objects.all()}
-        quotas = move.applied_to({name: vc.quota for name, vc in vcs.items()})
-        for name in (move.giver, move.taker):
-            setup.save_vc(vcs[name], quotas[name])
 
 
 def _peak_gpus(vc: str, sku: str, since: datetime, now: datetime) -> int:

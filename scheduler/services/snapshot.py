@@ -44,8 +44,7 @@ def _task_rows(jobs: QuerySet[Job]) -> QuerySet[Any, Any]:
 
 def _failures(jobs: QuerySet[Job]) -> QuerySet[Any, Any]:
     ended = TaskAttempt.objects.filter(job__in=jobs.values("id"), phase=Phase.ENDED)
-    blameless = [exits.SUCCEEDED, exits.PREEMPTED, *exits.STOP_CODES]
-    return ended.exclude(exit_code__in=blameless).values_list("job_id", "node").order_by().distinct()
+    return ended.exclude(exit_code__in=exits.BLAMELESS).values_list("job_id", "node").order_by().distinct()
 
 
 @cache

@@ -11,7 +11,7 @@ from scheduler.models import TimedMove, User, VirtualCluster
 from scheduler.services import notifications, setup
 from scheduler.services.audit import log_action
 from scheduler.services.errors import Refused
-from scheduler.services.quota_advice import QuotaMove, move_quota
+from scheduler.services.quota_moves import QuotaMove, move_quota
 
 _LONGEST = timedelta(days=366)
 

@@ -8,8 +8,6 @@ from scheduler.core.states import Phase
 from scheduler.core.work import Gang, Task
 from scheduler.simulation.records import JobRecord, TaskRecord
 
-_BLAMELESS = {exits.SUCCEEDED, exits.PREEMPTED, *exits.STOP_CODES}
-
 
 def open_gangs(job: JobRecord) -> Iterator[tuple[list[TaskRecord], float]]:
     """Each gang's attempts, oldest first, and the time before which it may not start."""
@@ -30,7 +28,7 @@ def read_job(job: JobRecord) -> Iterator[Gang]:
     failed_on = frozenset(
         task.seat.node
         for task in job.all_tasks
-        if task.phase is Phase.ENDED and task.seat and task.exit_code not in _BLAMELESS
+        if task.phase is Phase.ENDED and task.seat and task.exit_code not in exits.BLAMELESS
     )
     for members, not_before in open_gangs(job):
         first = members[0]

@@ -6,7 +6,8 @@ import pytest
 from scheduler.core.effects import Outcome
 from scheduler.models import AuditEntry, VirtualCluster
 from scheduler.services import jobs
-from scheduler.services.quota_advice import QuotaMove, move_quota, unused_quotas
+from scheduler.services.quota_advice import unused_quotas
+from scheduler.services.quota_moves import QuotaMove, move_quota
 from scheduler.services.reports import note_quotas
 from tests.admin.reviews import consent, outcomes
 

@@ -7,7 +7,7 @@ from scheduler.core.hardware import Quota
 from scheduler.models import Reading, VirtualCluster
 from scheduler.services import readings, setup
 from scheduler.services.errors import Refused
-from scheduler.services.quota_advice import QuotaMove, move_quota
+from scheduler.services.quota_moves import QuotaMove, move_quota
 from scheduler.services.reports import Report, note_quotas
 
 HOUR, DAY = 3600, timedelta(days=1)

@@ -7,7 +7,7 @@ from scheduler.core.effects import Outcome
 from scheduler.models import AuditEntry, Notification, TimedMove
 from scheduler.services import timed_moves
 from scheduler.services.errors import Refused
-from scheduler.services.quota_advice import QuotaMove, move_quota
+from scheduler.services.quota_moves import QuotaMove, move_quota
 from scheduler.tasks import revert_moves
 from tests.admin.reviews import consent, outcomes
 from tests.usage.test_quota_advice import DAY, MOVE, v100_nodes
