@@ -118,8 +118,9 @@ def _too_large(cluster: Cluster, vc: str, members: list[RoleSpec], ways: list[bo
     place = "the cluster" if ways[-1] else f"VC {vc}"
     roles = {role.name: role for role in members}
     for name, count in Counter(role.name for role in members).items():
-        role, need = roles[name], Need.of(roles[name]).charge
+        role = roles[name]
         pools = _pools(cluster, vc, role, ways)
+        need = min(Need.of(role).on(pool.sku).charge for pool in pools)
         sites = [site for pool in pools for site in sites_of(cluster, pool)] if role.devices else []
         if role.devices and (reason := why_never(Need.of(role), sites, place)):
             key = "deviceProfile" if role.devices.profile else "requestGroups"
@@ -138,7 +139,7 @@ def _too_large(cluster: Cluster, vc: str, members: list[RoleSpec], ways: list[bo
             each = f"{need}, and these devices," if role.devices else need
             message = f"{count} tasks with {each} can never start together in {place}. At most {most} could."
             return f"taskRoles.{name}.instances", message
-    gpus = plural(_gang(vc, members).gpus, "GPU")
+    gpus = plural(Amounts.total(cluster.waiting_charge(vc, Need.of(role)) for role in members).gpus, "GPU")
     return "taskRoles", f"Each role would fit alone, but not all {len(members)} tasks ({gpus}) in {place}."
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from math import inf
 
-from scheduler.core.amounts import Amounts
+from scheduler.core.amounts import NOTHING, Amounts
 from scheduler.core.buddy import Buddy
 from scheduler.core.cells import Cell, Host, build_tree
 from scheduler.core.holds import Availability, Hold
@@ -190,6 +190,18 @@ class Cluster:
                 self.buddies[leaf.chain.name].set_closed(leaf, is_closed)
             self._stale_hosts[host] = None
 
+    def waiting_charge(self, vc: str, need: Need) -> Amounts:
+        """Video memory is no share of a GPU until the SKU is known. Till then it counts as the largest."""
+        if not need.gpu_memory_mib:
+            return need.charge
+        skus = (self.setup.hardware.skus[name] for name in self.sizes.get(vc, ()))
+        return max((need.on(sku).charge for sku in skus if need.accepts(sku)), default=need.charge)
+
+    def asked_by(self, gang: Gang) -> Amounts:
+        if not any(task.need.gpu_memory_mib for task in gang.tasks):
+            return gang.amounts
+        return Amounts.total(self.waiting_charge(gang.vc, task.need) for task in gang.tasks)
+
     def _index(self, gang: Gang, sign: int) -> None:
         of_job, is_oppo = self.by_job.setdefault(gang.job_id, {}), gang.payer[2]
         indexes = [self.gangs, of_job]
@@ -202,7 +214,10 @@ class Cluster:
             indexes += self._indexes_of_seated(gang)
             self.usage.enter(gang, sign)
         if is_waiting or (gang.is_borrowed and not (gang.is_leaving or is_oppo)):
-            (self.lines[gang.vc].add if sign > 0 else self.lines[gang.vc].remove)(gang)
+            if sign > 0:
+                self.lines[gang.vc].add(gang, self.asked_by(gang) if gang.is_queued else NOTHING)
+            else:
+                self.lines[gang.vc].remove(gang)
         if not is_oppo:
             count_in(self.active_users[gang.vc], gang.user, sign)
         if sign > 0:

@@ -6,7 +6,7 @@ from itertools import accumulate
 from sys import intern
 from typing import NamedTuple
 
-from scheduler.core.amounts import NOTHING
+from scheduler.core.amounts import Amounts
 from scheduler.core.claims import WHOLE
 from scheduler.core.work import Gang, Payer
 
@@ -63,8 +63,8 @@ class Lines:
             kind += f" {gang.max_runtime} {gang.grace}"
         return intern(f"{kind} {gang.priority} {gang.user}" if self._by_owner else kind)
 
-    def add(self, gang: Gang) -> None:
-        gpus, cpus, memory, *_ = gang.amounts if gang.is_queued else NOTHING
+    def add(self, gang: Gang, asked: Amounts) -> None:
+        gpus, cpus, memory, *_ = asked
         entry = Entry(*_order(gang), round(gpus * WHOLE), cpus, memory, self.kind_of(gang), gang)
         self._columns.pop(gang.payer, None)
         insort(self.by_payer.setdefault(gang.payer, []), entry)

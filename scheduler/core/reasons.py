@@ -37,7 +37,7 @@ class Explainer:
             if borrowing or not wait.would_delay:  # which is noted only for a gang that fits
                 for need, count in Counter(task.need for task in gang.tasks).items():
                     found += self._known_hardware(gang, need, count, borrowing)
-            reasons += found or [_no_combination(gang, borrowing)]
+            reasons += found or [_no_combination(self._cluster, gang, borrowing)]
         return tuple(dict.fromkeys([*reasons, *_rebalancing(wait), *_no_promise(wait)]))
 
     def _caps(self, wait: Wait, borrowing: bool) -> Iterator[Reason]:
@@ -160,8 +160,8 @@ def _no_promise(wait: Wait) -> Iterator[Reason]:
         )
 
 
-def _no_combination(gang: Gang, borrowing: bool) -> Reason:
-    total = gang.amounts
+def _no_combination(cluster: Cluster, gang: Gang, borrowing: bool) -> Reason:
+    total = cluster.asked_by(gang)
     place = "the idle hardware" if borrowing else f"the free part of VC {gang.vc}"
     return Reason(
         "GangDoesNotFit",

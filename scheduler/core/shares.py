@@ -65,7 +65,8 @@ class Shares:
                 sku = self._cluster.usage.sku_of(task.seat)
             elif len(share) > 1 and (pools := pools_for(self._cluster, gang.vc, task.need, False)):
                 sku = pools[0].sku.name
-            add_to(total, sku if sku in share else ANY_SKU, task.need.charge)
+            charge = task.need.charge if task.seat else self._cluster.waiting_charge(gang.vc, task.need)
+            add_to(total, sku if sku in share else ANY_SKU, charge)
 
     def dru(self, user: str, total: Holding) -> float:
         share, dru = self.of(user), 0.0

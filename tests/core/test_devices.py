@@ -95,16 +95,44 @@ def test_a_cap_counts_shares():
     assert "hold 0.9, and this one needs 0.3" in bench.reasons("z")["UserCap"]
 
 
-def test_video_memory_becomes_a_share_of_the_gpu_that_it_gets():
-    bench = Bench(1, a=owns(gpus=1))
+def with_video_memory(bench):
     hardware = bench.setup.hardware
     bench.restart(
         hardware=replace(hardware, skus={"GPU": replace(hardware.skus["GPU"], gpu_memory_mib=24_000)})
     )
+    return bench
+
+
+def test_video_memory_becomes_a_share_of_the_gpu_that_it_gets():
+    bench = with_video_memory(Bench(1, a=owns(gpus=1)))
     bench.run("x", Need.of(role(gpu_memory_mib=8000)))
     assert seat(bench, "x").share == 334
     [(field, message)] = find_objections(JobSpec("y", (role(gpu_memory_mib=30_000),)), "a", "", bench.setup)
     assert field.endswith("gpuMemory") and "GPU has 24,000 MiB" in message
+
+
+def test_a_refusal_gives_video_memory_as_its_share():
+    bench = with_video_memory(Bench(1, a=owns(gpus=1)))
+    job = JobSpec("y", (role(gpu_memory_mib=12_000, instances=3),), borrow=False)
+    [(_, message)] = find_objections(job, "a", "", bench.setup)
+    assert message.startswith("3 tasks with 0.5 GPUs")
+
+
+def test_two_equal_jobs_that_ask_for_video_memory_never_take_turns():
+    bench = with_video_memory(Bench(1, a=owns(nodes=1)))
+    bench.set_policy(rebalances=True, min_run_seconds=5)
+    for user in ("alice", "bob"):
+        bench.run(user, *[Need.of(role(gpu_memory_mib=24_000))] * 8, user=user)
+    assert not any(move.is_eviction for _ in range(20) for move in bench.cycle().moves)
+
+
+def test_waiting_jobs_that_ask_for_video_memory_count_in_their_owners_place_in_line():
+    bench = with_video_memory(Bench(1, a=owns(nodes=1)))
+    for user, wanted in (("alice", Need.of(role(gpu_memory_mib=24_000))), ("bob", need(1))):
+        for number in range(8):
+            bench.submit(f"{user}{number}", wanted, user=user)
+    bench.cycle()
+    assert sum(name.startswith("bob") for name in bench.in_phase(Phase.STARTING)) == 4
 
 
 def test_an_unused_cell_is_bound_to_the_node_that_has_the_device():
