@@ -45,6 +45,8 @@ def effects_of(cluster: Cluster, setup: Setup) -> tuple[list[Effect], list[Gap]]
     stored = list((cluster.gangs | cluster.misfits).values())
     changed = Cluster(setup)
     changed.queues, changed.past_use = cluster.queues, cluster.past_use
+    if setup.hardware.skus == cluster.setup.hardware.skus:
+        changed.mixes = cluster.mixes
     load(changed, stored)
     anyway = {_outcome(move) for move in plan_cycle(cluster, now).moves}
     moves = (_outcome(move) for move in plan_cycle(changed, now).moves)
@@ -195,4 +197,6 @@ def _stranded(old: Setup, new: Setup, now: float, gangs: list[Gang]) -> set[int]
 
 def _could_run(empty: Cluster, gang: Gang) -> bool:
     allowance = Allowance.of(empty, gang.vc, gang.user)
-    return any(place_now(empty, gang, Terms(borrowing, allowance)) for borrowing in gang.ways)
+    limit = empty.setup.policy(gang.vc).max_borrowed_gpus
+    most = {False: inf, True: inf if limit is None else limit}
+    return any(place_now(empty, gang, Terms(way, allowance, most_gpus=most[way])) for way in gang.ways)

@@ -73,7 +73,8 @@ def _run_forwards(cluster: Cluster, gang: Gang) -> Estimate:
         for each in (*cycle.overdue, *map(cluster.gangs.__getitem__, cycle.actions.causes)):
             if cluster.gangs[each.id].is_leaving:
                 exits[each.id] = each.exits_by(now, cluster.setup)
-        returning.update(key for key in cycle.actions.causes if cluster.gangs[key].vc == gang.vc)
+        gave_way = map(cluster.gangs.__getitem__, cycle.actions.causes)
+        returning.update(each.id for each in gave_way if each.vc == gang.vc and each.is_leaving)
         queues = cycle.queues
         if not cycle.actions.causes:  # or else the next cycle follows at once, as the real one does
             now = min([cycle.next_due, *exits.values()])

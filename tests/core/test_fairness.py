@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
+from scheduler.core.effects import Outcome, effects_of
 from scheduler.core.policy import ANY_SKU, Bounds, VcPolicy
 from scheduler.core.queue import Line
 from scheduler.core.shares import Shares
@@ -154,3 +157,12 @@ def test_idle_hardware_goes_first_to_the_vc_that_has_borrowed_least():
     bench.submit("a-wants", need(4), priority_class="oppo")
     bench.run("b-wants", need(4), vc="b", priority_class="oppo")
     assert bench.in_phase(Phase.QUEUED) == ["a-wants"]
+
+
+def test_a_preview_names_the_job_that_a_lower_borrowing_limit_strands():
+    bench = Bench(1, a=owns(nodes=1))
+    bench.run("owner", need(8))
+    bench.run("guest", need(4), priority_class="oppo")
+    lowered = replace(bench.setup, policies={"a": VcPolicy(max_borrowed_gpus=2)})
+    effects, _ = effects_of(bench.cluster, lowered)
+    assert [effect.outcome for effect in effects] == [Outcome.CANNOT_RUN]

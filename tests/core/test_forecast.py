@@ -85,3 +85,11 @@ def test_the_estimate_comes_true_if_jobs_use_their_limits_and_nothing_new_arrive
             name: bench.stored[name].placed_at for name in bench.in_phase(Phase.STARTING) if name in expected
         }
     assert started == expected != {}
+
+
+def test_a_demoted_job_that_reaches_its_time_limit_does_not_come_back():
+    bench = Bench(2, a=owns(nodes=1), b=owns(nodes=1))
+    bench.run("lazy", need(8), is_lazy=True, max_runtime=100, grace=10)
+    bench.submit("urgent", need(8), priority_class="prod", max_runtime=500, grace=10)
+    bench.submit("last", need(8), priority=-1)
+    assert 500 < estimate(bench, "last").at < 520
