@@ -129,6 +129,9 @@ class Quota:
             leaves[chain.sku.name] += count * chain.leaves[level]
         return +leaves
 
+    def gpus(self, hardware: Hardware) -> int:
+        return sum(hardware.skus[sku].gpus * leaves for sku, leaves in self.leaves_by_sku(hardware).items())
+
 
 @dataclass(frozen=True, slots=True)
 class Shortfall:

@@ -9,6 +9,7 @@ from scheduler.core.claims import WHOLE
 from scheduler.core.spec import Constraint, JobSpec, PriorityClass
 from scheduler.formats.cluster import ClusterFile
 from scheduler.formats.errors import refusal
+from scheduler.formats.pack_lists import gpu_models
 from scheduler.formats.table import Table
 from scheduler.formats.table_cells import one_of, seconds, whole_number
 from scheduler.formats.trace_jobs import Trace, TraceJob, only_role
@@ -37,10 +38,7 @@ def read_pods(table: Table, cluster: ClusterFile) -> Trace:
         raise refusal(f"This pod list cannot be replayed: it has no {', '.join(_TIMES)}.", table.header_line)
     table.require(_REQUIRED, _OPTIONAL)
     skus = cluster.hardware.skus
-    sizes = {
-        vc: sum(skus[sku].gpus * leaves for sku, leaves in quota.leaves_by_sku(cluster.hardware).items())
-        for vc, quota in sorted(cluster.quotas.items())
-    }
+    sizes = {vc: quota.gpus(cluster.hardware) for vc, quota in sorted(cluster.quotas.items())}
     if not any(sizes.values()):
         raise refusal("The pods are dealt out to the VCs by their GPUs, but no VC of the cluster has any.")
     jobs, counts, rng = [], Counter[str](), Random(0)
@@ -53,8 +51,8 @@ def read_pods(table: Table, cluster: ClusterFile) -> Trace:
             for column in ("num_gpu", "cpu_milli", "memory_mib")
         )
         role = only_role(gpus, max(1, ceil(cpu_milli / 1000)), max(1, memory_mib))
-        models = [model.strip() for model in row.get("gpu_spec", str, "").split("|") if model]
-        if known := tuple(sorted(skus.keys() & models)):
+        models = gpu_models(row)
+        if known := tuple(sorted(sku for sku in skus if sku.casefold() in models)):
             role = replace(role, constraints=(Constraint("sku", known),))
         if gpus == 1 and 0 < (share := row.get("gpu_milli", whole_number(0, WHOLE), WHOLE)) < WHOLE:
             role = replace(role, gpu_share=share)

@@ -45,7 +45,9 @@ def parse_time(text: str) -> datetime:
 @lru_cache(maxsize=1024)  # a long trace has few days
 def _readings(text: str) -> tuple[date, ...]:
     text, days = re.sub(r"(?i)(?<=[0-9])(?:st|nd|rd|th)\b|,", "", text), set()
-    for form in _DAY_FORMATS if len(text) >= 6 else ():
+    if len(text) < (8 if text.isdecimal() else 6):  # strptime would read 202712 as 2 January
+        return ()
+    for form in _DAY_FORMATS:
         with suppress(ValueError):
             days.add(datetime.strptime(text, form).replace(tzinfo=UTC).date())
     return tuple(sorted(days))

@@ -70,6 +70,12 @@ def _named_rows(table: Table, required: Sequence[str], optional: Sequence[str]) 
         yield name, row
 
 
+def gpu_models(row: Row) -> tuple[str, ...]:
+    """Those that a task accepts, in lower case."""
+    models = {model.strip() for model in row.get("gpu_spec", str.casefold, "").split("|")} - {"", "nan"}
+    return tuple(sorted(models))
+
+
 def _cpus_and_memory(row: Row) -> tuple[int, int]:
     return row.get("cpu_milli", _AMOUNT, 0, required=True), row.get("memory_mib", _AMOUNT, 0, required=True)
 
@@ -79,5 +85,4 @@ def _task(name: str, row: Row) -> ListedTask:
     milli = row.get("gpu_milli", whole_number(min(1, gpus), WHOLE), WHOLE)
     if gpus > 1 and milli < WHOLE:
         row.report("gpu_milli", f"Only a task with one GPU can share it. Write {WHOLE}, or make num_gpu 1.")
-    models = {model.strip() for model in row.get("gpu_spec", str.casefold, "").split("|")} - {"", "nan"}
-    return ListedTask(name, *_cpus_and_memory(row), gpus, milli if gpus else WHOLE, tuple(sorted(models)))
+    return ListedTask(name, *_cpus_and_memory(row), gpus, milli if gpus else WHOLE, gpu_models(row))

@@ -14,7 +14,8 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\
 
 def decode(data: bytes | str, max_bytes: int = MAX_BYTES) -> str:
     if len(data) > max_bytes or (isinstance(data, str) and len(data.encode(errors="replace")) > max_bytes):
-        raise refusal(f"The file is larger than the limit of {max_bytes // 2**20} MiB.")
+        limit = f"{max_bytes // 2**20} MiB" if max_bytes >= 2**20 else f"{max_bytes // 2**10} KiB"
+        raise refusal(f"The file is larger than the limit of {limit}.")
     text = normalize_line_ends(data if isinstance(data, str) else _decode_bytes(data)).lstrip("\ufeff")
     if found := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, found.start()) + 1

@@ -133,7 +133,7 @@ def _vcs(replay: Replay, finished: Iterable[JobRecord], end: float) -> dict[str,
         borrowed[vc] += change.borrowed_gpus * (end - at)
     return {
         vc: VcFigures(
-            sum(hardware.skus[sku].gpus * leaves for sku, leaves in quota.leaves_by_sku(hardware).items()),
+            quota.gpus(hardware),
             guaranteed[vc] / 3600,
             borrowed[vc] / 3600,
             waits_of(replay, jobs[vc]),

@@ -35,6 +35,8 @@ def test_a_list_reads_alike_however_it_was_saved(saved):
 def test_a_day_with_two_readings_is_refused():
     with pytest.raises(ValueError, match="could be 2040-01-02 or 2040-02-01"):
         parse_day("01/02/2040")
+    with pytest.raises(ValueError, match="YYYY-MM-DD"):
+        parse_day("2040111")
 
 
 @pytest.mark.parametrize(

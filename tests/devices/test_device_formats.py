@@ -157,3 +157,8 @@ def test_a_cluster_files_devices_survive_storing_and_exporting():
 def test_a_wrong_device_is_refused_on_its_line(problems_of, old, new, cause):
     (problem,) = problems_of(parse_cluster, CLUSTER.replace(old, new))
     assert cause in problem.message and problem.line == CLUSTER[: CLUSTER.index(old)].count("\n") + 1
+
+
+def test_an_oversized_profile_is_refused_with_the_limit(problems_of):
+    (problem,) = problems_of(parse_profile, "#" * 70_000)
+    assert "limit of 64 KiB" in problem.message

@@ -107,7 +107,7 @@ def test_a_trace_past_a_limit_is_refused(limit, expected, monkeypatch, problems_
 
 def test_pods_keep_their_share_of_a_gpu_and_the_notes_say_what_changed():
     trace = parse(
-        f"{POD_HEADER}\nshared,3152,0,1,460,T4|P100,BE,10,100,40\npending,1000,1,1,1000,,LS,20,30,\n"
+        f"{POD_HEADER}\nshared,3152,0,1,460,t4|P100,BE,10,100,40\npending,1000,1,1,1000,,LS,20,30,\n"
         "other,1000,64,2,1000,G2,LS,15,20,15\n"
     )
     shared, other = trace.jobs
