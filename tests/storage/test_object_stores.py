@@ -10,6 +10,7 @@ import pytest
 from scheduler.executors.interface import Fault, Mount
 from scheduler.executors.local import open_storage, rclone_mount
 from scheduler.executors.local.rclone import MountError, tool_environment
+from scheduler.executors.local.shared_mount import drop_unused_caches
 from tests.executors.machine import eventually, is_gone, wait_for
 from tests.support.object_stores import await_unmounting
 
@@ -188,6 +189,7 @@ def test_a_failed_upload_counts_against_its_writer_alone(machine, s3, bucket, mo
         later.settle(has_task_failed=False)
         writer.close()
         later.close()
+        drop_unused_caches(machine.tasks_dir / "mounts" / bucket.name)  # as a change of its settings would
     exit, log = machine.run('cd "$ROOST_STORAGE_DATA"; ls >/dev/null; sleep 2; cat result', mounts=(bucket,))
     assert (exit.detail, exit.status, log) == ("", 0, "saved")
     await_unmounting(machine.tasks_dir)

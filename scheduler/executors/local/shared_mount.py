@@ -128,6 +128,8 @@ class NfsMount(SharedMount):
 def drop_unused_caches(storage_dir: Path) -> None:
     """Those of settings that have changed, or of a storage that is deleted."""
     for cache in storage_dir.glob("*/cache"):
+        if cache.with_name("unsent").exists():  # it may have the only copy of a file
+            continue
         with suppress(BlockingIOError), locked(cache.with_name("setup.lock"), fcntl.LOCK_EX | fcntl.LOCK_NB):
             if not (is_held(cache.with_name("users.lock")) or is_held_alone(cache.with_name("daemon.lock"))):
                 shutil.rmtree(cache, ignore_errors=True)
