@@ -11,6 +11,7 @@ from channels.auth import get_user
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django.conf import settings
+from uvicorn.protocols.utils import ClientDisconnected
 
 from portal.live.roll_call import RECHECK_SECONDS, Member, roll_call
 from portal.live.signs import Signs
@@ -104,8 +105,8 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         code = DENIED
         try:
             await loop()
-        except OSError:
-            return  # the browser has gone
+        except ClientDisconnected:
+            return
         except Exception:
             logger.exception("A websocket failed; its browser will reconnect.")
             code = BROKEN

@@ -76,4 +76,4 @@ class JobListSocket(HintSocket):
             await asyncio.sleep(self.PAUSE_SECONDS)
 
     def _sees_any(self, job_ids: set[int]) -> bool:
-        return Job.objects.visible_to(self.user).filter(pk__in=job_ids).exists()
+        return Job.objects.once_visible_to(self.user).filter(pk__in=job_ids).exists()

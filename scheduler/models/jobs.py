@@ -35,10 +35,13 @@ def _in_order(name: str, *columns: str) -> models.Index:
 class JobQuerySet(models.QuerySet["Job"]):
     def visible_to(self, user: User) -> "JobQuerySet":
         """The one visibility rule for pages, API and sockets: the owner, the VC's members and admins."""
-        jobs = self.filter(deleted_at=None)
+        return self.filter(deleted_at=None).once_visible_to(user)
+
+    def once_visible_to(self, user: User) -> "JobQuerySet":
+        """With those that are deleted."""
         if user.is_admin:
-            return jobs
-        return jobs.filter(models.Q(owner=user) | models.Q(vc__in=user.usable_vcs().values("pk")))
+            return self
+        return self.filter(models.Q(owner=user) | models.Q(vc__in=user.usable_vcs().values("pk")))
 
     def unfinished(self) -> "JobQuerySet":
         return self.filter(state__in=[State.WAITING, State.RUNNING, State.STOPPING])

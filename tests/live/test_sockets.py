@@ -6,8 +6,9 @@ from contextlib import ExitStack
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from portal.live.guarded import DENIED
+from portal.live.guarded import BROKEN, DENIED
 from portal.live.logs import FRAME_BYTES
+from scheduler.logs.store import LogLimit, LogStore
 from scheduler.services.log_search import WINDOW_LINES
 from tests.live.visitor import PATIENCE, Visitor, next_message
 from tests.support.job_files import job_file
@@ -82,6 +83,26 @@ def test_a_change_reaches_the_list_and_the_job(demo, visitor, log):
     job = owner.open("/jobs/socket_owner/watched/")
     owner.post("/jobs/socket_owner/watched/stop/")
     assert next_message(job) == {"type": "changed"}
+
+
+def test_a_deletion_reaches_the_list(demo, visitor, log):
+    demo.submit(job_file("gone", vc="vision"), "socket_owner")
+    demo.wait_for_state("gone", "SUCCEEDED", "socket_owner")
+    job_list = visitor("socket_owner").open("/jobs/")
+    demo.api("socket_owner").delete("/jobs/socket_owner~gone").raise_for_status()
+    assert next_message(job_list) == {"type": "changed"}
+
+
+def test_a_log_that_cannot_be_read_closes_its_socket(demo, visitor, log):
+    uid = log.split("/")[-3]
+    unreadable = LogStore(demo.data / "logs", LogLimit(2**20)).path(uid, "stderr")
+    unreadable.unlink(missing_ok=True)
+    unreadable.mkdir()
+    socket = visitor("socket_owner").open(log.replace("stdout", "stderr") + "?offset=0")
+    next_message(socket)
+    with pytest.raises(ConnectionClosed) as closed:
+        next_frame(socket)
+    assert closed.value.rcvd.code == BROKEN
 
 
 def test_open_sockets_close_on_sign_out_and_on_lost_rights(demo, visitor, log):
