@@ -37,6 +37,8 @@ def without_request() -> Callable[[logging.LogRecord], bool]:
 
     def strip(record: logging.LogRecord) -> bool:
         vars(record).pop("request", None)
+        if record.name == "django.request":
+            record.msg, record.args = _without_token(record.getMessage()), ()
         return True
 
     return strip

@@ -1,5 +1,6 @@
 """Answers for the services' host names, and passes only their owners' own requests on to the tasks."""
 
+import asyncio
 import secrets
 from importlib import import_module
 from typing import Any
@@ -118,7 +119,7 @@ class _Visit:
         return endpoint_of(user, task, self._name.service)
 
     async def _explain_silence(self, endpoint: Endpoint) -> None:
-        if problem := progress_of(endpoint).problem:
+        if problem := (await asyncio.to_thread(progress_of, endpoint)).problem:
             await self._reply(502, f"{endpoint.title} is not running", problem)
         else:
             advice = "It is probably still starting, and this page keeps trying. If not, read the task's log."

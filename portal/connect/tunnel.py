@@ -17,7 +17,7 @@ from portal.connect.relay import CHUNK_BYTES, close, while_admitted
 from scheduler.formats.builtins import Builtin
 from scheduler.services.connections import Endpoint, dial, endpoint_of
 from scheduler.services.errors import Refused
-from scheduler.services.tokens import find_token
+from scheduler.services.tokens import find_token, note_use
 
 PATH = re.compile(r"/api/v2/jobs/([^/\0]+)/ssh/(\w+)/([0-9]+)")
 
@@ -56,6 +56,7 @@ async def serve(scope: Any, receive: Any, send: Any) -> None:
 def _admit(value: str, job: str, role: str, index: str) -> Endpoint:
     if not (token := find_token(value)):
         raise Refused("The token is wrong, expired or revoked.")
+    note_use(token)
     try:
         task = find_task_attempts(find_attempt(find_job(token.user, job), None), role, index)[0]
     except ApiError as error:

@@ -1,6 +1,7 @@
 """Settings, probes, HTTPS, logs, backups and a failover of the database."""
 
 import json
+import logging
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
@@ -8,6 +9,7 @@ import httpx
 import psycopg
 import pytest
 
+from portal.request_log import without_request
 from tests.support.backends import RedisServer, postgres_server
 from tests.support.job_files import job_file
 from tests.support.migrated import migrated_postgres
@@ -36,6 +38,13 @@ def test_a_bad_setting_stops_the_start_and_names_the_fix(tmp_path, settings, wor
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1), result.stderr
     assert words in result.stderr
     assert "made" not in result.stderr
+
+
+def test_djangos_record_of_a_failed_revocation_has_no_token():
+    facts = ("Service Unavailable", "/api/v2/tokens/roost_made-up")
+    record = logging.makeLogRecord({"name": "django.request", "msg": "%s: %s", "args": facts})
+    assert without_request()(record)
+    assert record.getMessage() == "Service Unavailable: /api/v2/tokens/..."
 
 
 def test_behind_a_tls_proxy_cookies_are_secure_and_logs_are_json(tmp_path):
