@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
+from portal.defaults import LOOPBACK
 from scheduler.executors.kubernetes.options import GpuMode, Options
 from scheduler.formats.durations import parse_duration
 from scheduler.formats.pasted import plain, trim
 from scheduler.formats.spelling import near_miss
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _MIN_KEY_LENGTH = 32
 _KUBERNETES_NAME = r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?"
 _asked_for: set[str] = set()
@@ -72,6 +72,12 @@ def flag(name: str) -> bool:
 
 def names(name: str) -> list[str]:
     return re.findall(r"[^\s,;]+", plain(text(name)))
+
+
+def hosts(name: str) -> list[str]:
+    if any(re.search(r"/|^[^:]*:\d+$|\]:", each) for each in names(name)):
+        raise ImproperlyConfigured(f"{name} takes names like gpu.example.org, with no scheme or port.")
+    return names(name)
 
 
 def networks(name: str) -> list[str]:

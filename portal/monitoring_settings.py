@@ -7,6 +7,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from django.core.exceptions import ImproperlyConfigured
 
 from portal import environment
+from portal.defaults import LOOPBACK
 
 _SMTP_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
 _MIN_TOKEN_LENGTH = 16
@@ -18,7 +19,7 @@ def smtp(public_url: str) -> dict[str, Any]:
         return {}
     if not public_url:
         raise ImproperlyConfigured("Mails link to the portal, so ROOST_SMTP_URL needs ROOST_PUBLIC_URL too.")
-    if url.password and url.scheme == "smtp" and url.hostname not in environment.LOOPBACK:
+    if url.password and url.scheme == "smtp" and url.hostname not in LOOPBACK:
         raise ImproperlyConfigured(
             "smtp:// would send its password in the clear. Use smtp+starttls:// or smtps://."
         )

@@ -11,6 +11,7 @@ from django.http.request import split_domain_port
 
 from portal import environment, monitoring_settings, sign_on_settings
 from portal.connect.settings import service_domain
+from portal.defaults import EXECUTORS
 
 _DATABASE_URL, _REDIS_URL = environment.server_urls()
 _PACKAGE = Path(__file__).resolve().parent
@@ -23,11 +24,7 @@ TRUST_USERS = environment.flag("ROOST_TRUST_USERS")
 ADMIN_PASSWORD = environment.secret("ROOST_ADMIN_PASSWORD")
 KUBERNETES = environment.kubernetes()
 # If empty, the one that the database names.
-EXECUTOR = environment.choice(
-    "ROOST_EXECUTOR",
-    ["processes", "podman", "docker", "kubernetes"],
-    "kubernetes" if KUBERNETES.kubeconfig else "",
-)
+EXECUTOR = environment.choice("ROOST_EXECUTOR", EXECUTORS, "kubernetes" if KUBERNETES.kubeconfig else "")
 SNAPSHOT_MIB = environment.number("ROOST_SNAPSHOT_MIB", 128, 1, 4096)
 SNAPSHOT_DAYS = environment.number("ROOST_SNAPSHOT_DAYS", 30, 1, 36_500)
 TASK_LOG_MIB = environment.number("ROOST_TASK_LOG_MIB", 128, 1, 100_000)
@@ -35,7 +32,7 @@ TASK_LOG_DAYS = environment.number("ROOST_TASK_LOG_DAYS", 90, 0, 36_500)
 
 DEBUG = False
 SECRET_KEY = environment.secret_key(DATA_DIR)
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *environment.names("ROOST_HOSTS")]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *environment.hosts("ROOST_HOSTS")]
 PROXIES = ["127.0.0.1", "::1", *environment.networks("ROOST_PROXIES")]  # whose X-Forwarded-* is believed
 PUBLIC_URL = environment.public_url()
 if PUBLIC_URL:

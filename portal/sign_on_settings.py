@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ImproperlyConfigured
 
 from portal import environment
+from portal.defaults import LOOPBACK
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,5 +55,5 @@ def _is_safe(issuer: str) -> bool:
         url = urlsplit(issuer)
     except ValueError:
         return False
-    schemes = ("https", "http") if url.hostname in environment.LOOPBACK else ("https",)
+    schemes = ("https", "http") if url.hostname in LOOPBACK else ("https",)
     return url.scheme in schemes and bool(url.hostname) and not url.query and len(issuer) <= 255

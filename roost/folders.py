@@ -29,7 +29,7 @@ class Entry:
 def entries_of(folder: Path) -> Iterator[Entry]:
     """Files and symbolic links, in a fixed order. Links are not followed."""
     folder = folder.resolve()
-    if folder in (Path.home().resolve(), Path(folder.anchor)):
+    if Path.home().resolve().is_relative_to(folder) or (folder / ".ssh").is_dir():
         raise RoostError(f"A snapshot of {folder} would take your keys along. Go to your project's folder.")
     try:
         yield from _walk(folder, "", _listed_by_git(folder, ""), (), ())

@@ -1,7 +1,5 @@
 """Logs in two steps, as in OpenPAI: a list of locations, then a download that needs no header."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterator
 from typing import Any
 from urllib.parse import urlencode
 
@@ -17,7 +15,7 @@ from portal.api.describing import Media, describe
 from portal.api.errors import ApiError
 from portal.api.inputs import Input, Text, read_query
 from portal.api.lookups import find_attempt, find_job, find_task_attempts
-from portal.pages.job_logs import first_matches
+from portal.pages.job_logs import first_matches, off_the_loop
 from scheduler.logs.store import STREAMS
 from scheduler.models import Job, TaskAttempt, User
 from scheduler.services import log_search
@@ -101,7 +99,7 @@ class LogDownload(ApiView):
         chunks = log_store().chunks(uid, stream)
         # Django reads the whole of an iterator into memory unless it is of the server's own kind.
         is_async = isinstance(request._request, ASGIRequest)
-        return StreamingHttpResponse(_off_the_loop(chunks) if is_async else chunks, content_type=_TEXT)
+        return StreamingHttpResponse(off_the_loop(chunks) if is_async else chunks, content_type=_TEXT)
 
 
 def _find_run(user: User, job: str, attempt: str, role: str, index: str, number: str) -> TaskAttempt:
@@ -132,11 +130,6 @@ def _redeem(link: str) -> str:
     if not Job.objects.visible_to(token.user).filter(pk=job_id).exists():
         raise ApiError("NoJobError", "There is no such job that you can see.")
     return str(uid)
-
-
-async def _off_the_loop(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
-    while chunk := await asyncio.to_thread(next, chunks, b""):
-        yield chunk
 
 
 ROUTES: Routes = {

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import click
 
+from portal.defaults import EXECUTORS, LOOPBACK
+
 data_option = click.option(
     "--data",
     type=click.Path(file_okay=False, path_type=Path),
@@ -38,7 +40,7 @@ def _as_setting(context: click.Context, option: click.Parameter, value: object) 
 
 executor_option = click.option(
     "--executor",
-    type=click.Choice(["processes", "podman", "docker", "kubernetes"]),
+    type=click.Choice(EXECUTORS),
     callback=_as_setting,
     expose_value=False,
     help="What runs the tasks.  [default: as last time, or else processes]",
@@ -51,7 +53,6 @@ kubeconfig_option = click.option(
     help="Run tasks as pods on this Kubernetes cluster.",
 )
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, the collector takes a sixth of the start
 
 

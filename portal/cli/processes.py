@@ -6,6 +6,7 @@ import click
 
 from portal.cli import context
 from portal.cli.up import show_passwords
+from portal.defaults import LOOPBACK
 
 
 @click.command()
@@ -32,7 +33,7 @@ def web(port: int, host: str, data: Path | None) -> None:
     from portal.startup.web import listen, serve
     from scheduler.models import Cluster
 
-    if host not in context.LOOPBACK and Cluster.objects.current().is_simulated:
+    if host not in LOOPBACK and Cluster.objects.current().is_simulated:
         raise click.UsageError("This data belongs to a demo, which listens on loopback only.")
     serve(listen(host, port), context.catch_stop_signals())
 
@@ -73,7 +74,7 @@ def executor(data: Path | None) -> None:
         asked_to_stop.wait()
 
 
-def _set_up_part(data: Path | None, host: str = context.LOOPBACK[0]) -> None:
+def _set_up_part(data: Path | None, host: str = LOOPBACK[0]) -> None:
     context.set_up_django(data or context.default_folder(), host=host)
     from django.conf import settings
 

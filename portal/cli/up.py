@@ -1,8 +1,10 @@
+import shlex
 from pathlib import Path
 
 import click
 
 from portal.cli import context
+from portal.defaults import LOOPBACK
 
 
 @click.command()
@@ -15,7 +17,7 @@ from portal.cli import context
 @context.kubeconfig_option
 def up(port: int, host: str, data: Path | None, demo: bool, cluster: Path | None) -> None:
     """Serve the portal and the API, and run jobs on this machine or on Kubernetes."""
-    if demo and host not in context.LOOPBACK:
+    if demo and host not in LOOPBACK:
         raise click.UsageError("The demo runs anyone's commands unconfined, so it listens on loopback only.")
     context.set_up_django(data or context.default_folder(demo, cluster), host=host)
     from django.conf import settings
@@ -38,8 +40,11 @@ def up(port: int, host: str, data: Path | None, demo: bool, cluster: Path | None
 
 
 def show_passwords(passwords: dict[str, str]) -> None:
+    from django.conf import settings
+
     if passwords:
         click.echo("Sign in with one of these. The passwords are shown only this once.\n")
         for username, password in passwords.items():
             click.echo(f"    {username:<12}{password}")
-        click.echo("\n`roost password USER` replaces a lost one.")
+        folder = shlex.quote(str(settings.DATA_DIR))
+        click.echo(f"\n`roost password USER --data {folder}` replaces a lost one.")

@@ -1,10 +1,10 @@
 """Downloading and searching one log. Following it is in portal.live.logs."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import asdict
 from itertools import islice
 
-from asgiref.sync import sync_to_async
 from django.http import HttpRequest, JsonResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
@@ -27,7 +27,7 @@ def download_log(
     run = _visible_run(request, username, name, uid)
     filename = f"{name}.attempt-{run.job_attempt.number}.{run.role}-{run.index}.run-{run.number}.{stream}.log"
     response = StreamingHttpResponse(
-        _one_at_a_time(log_store().chunks(uid, stream)), content_type="text/plain; charset=utf-8"
+        off_the_loop(log_store().chunks(uid, stream)), content_type="text/plain; charset=utf-8"
     )
     response["Content-Disposition"] = str(content_disposition_header(True, filename))
     return response
@@ -57,7 +57,7 @@ def first_matches(matches: Iterator[log_search.Match]) -> JsonResponse:
     return JsonResponse({"matches": first[:MAX_MATCHES], "hasMore": len(first) > MAX_MATCHES})
 
 
-async def _one_at_a_time(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+async def off_the_loop(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
     # Under ASGI, Django reads a plain iterator into memory whole before it sends any of it.
-    while chunk := await sync_to_async(lambda: next(chunks, b""), thread_sensitive=False)():
+    while chunk := await asyncio.to_thread(next, chunks, b""):
         yield chunk

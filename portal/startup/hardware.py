@@ -32,7 +32,8 @@ def install_hardware(
     if is_kubernetes:
         _discover_kubernetes(is_first_start)
     elif not is_demo:
-        if not file:
+        had_a_file = cluster.source_digest and len(cluster.hardware.node_names) == 1
+        if not (file or had_a_file):
             _install_this_machine(cluster)
         node_devices.store_found(dict.fromkeys(setup.current_setup().nodes, discover_devices()))
     elif is_first_start and not file:

@@ -4,14 +4,16 @@ import shlex
 from collections.abc import Iterator
 
 from portal.connect.plugin_list import PLUGINS
+from portal.defaults import SERVICES
+from portal.storage.ticks import STORAGES
 from portal.submission.folder_field import FOLDER
 from portal.submission.notify_field import ENDINGS, NOTIFY
+from portal.submission.offer import DEFAULT_VC
 from scheduler.formats.draft import JobDraft, RoleDraft
 from scheduler.formats.draft_model import HIVED_ROLES, JOB_PATHS, ROLE_NUMBER_PATHS
-from scheduler.formats.yaml_nodes import Node, Path, leaves, text_at
+from scheduler.formats.yaml_nodes import BOOLEANS, Node, Path, leaves, text_at
 
 _ROOST = ("extras", "roost")
-_SERVICES = ("ssh", "jupyter", "tensorboard")
 _JOB_OPTIONS = {
     JOB_PATHS["name"]: "--name",
     JOB_PATHS["vc"]: "--vc",
@@ -39,6 +41,10 @@ def run_command(draft: JobDraft, root: Node) -> str | None:
         options = [word for path, _ in leaves(root) for word in _options_for(path, root, role)]
     except _NoSuchOption:
         return None
+    if STORAGES.read(root, STORAGES.path) and "--storage" not in options:  # the user's defaults
+        return None
+    if not draft.vc:  # the command would choose one by its hardware
+        options += ["--vc", DEFAULT_VC]
     script = role.commands.strip() or "COMMAND"
     if not text_at(root, *FOLDER.path):
         options.append("--no-snapshot")
@@ -50,7 +56,7 @@ def _options_for(path: Path, root: Node, role: RoleDraft) -> Iterator[str]:
     if option := _JOB_OPTIONS.get(path):
         yield from (option, text)
     elif path == JOB_PATHS["borrow"]:
-        yield from ["--borrow"] * (text == "true")
+        yield from ["--borrow"] * BOOLEANS.get(text, False)
     elif path == (*HIVED_ROLES, "main", "skuType"):
         yield from ("--sku", text)
     elif path[:2] == ("taskRoles", "main"):
@@ -90,7 +96,7 @@ def _role_options(below: Path, text: str) -> list[str]:
 
 
 def _plugin_options(below: Path, text: str, role: RoleDraft) -> list[str]:
-    if below == ("plugin",) and text in _SERVICES:
+    if below == ("plugin",) and text in SERVICES:
         return ["--with", text]
     if below == ("parameters", "jobssh") and role.instances in ("", "1"):  # a lone task has no peers
         return []

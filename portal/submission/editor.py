@@ -7,6 +7,7 @@ again, or a role that is renamed twice, costs the file none of its comments.
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from portal.defaults import DEFAULT_IMAGE
 from portal.submission.additions import job_fields, role_fields
 from portal.submission.names import fresh_job_name, fresh_role_name
 from portal.submission.offer import Offer, whole_number
@@ -19,7 +20,6 @@ from scheduler.models import User
 
 MAX_ROWS = 1000  # parameters and secrets; with the roles, this keeps a post within Django's field limit
 
-FIRST_IMAGE = "python:3.12"
 PAIR_SECTIONS = ("parameters", "secrets")
 
 Pairs = list[tuple[str, str]]
@@ -90,7 +90,7 @@ class Editor:
             raise refusal(f"A job can have at most {MAX_ROLES} roles.", field="taskRoles")
         sku = roles[-1].sku if roles and roles[-1].sku in skus else next(iter(skus), "")
         name = fresh_role_name({role.name for role in roles}) if roles else "main"
-        roles.append(offer.new_role(name, sku, roles[-1].image if roles else FIRST_IMAGE))
+        roles.append(offer.new_role(name, sku, roles[-1].image if roles else DEFAULT_IMAGE))
         self.sku_counts.append(offer.sku_count(roles[-1]))
 
     def add_pair(self, section: str) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from portal.submission.editor import FIRST_IMAGE, Editor
+from portal.defaults import DEFAULT_IMAGE
+from portal.submission.editor import Editor
 from scheduler.core.spec import PriorityClass
 from scheduler.formats.draft import JobDraft, read_draft
 from scheduler.formats.errors import FormatError, Problem
@@ -59,7 +60,7 @@ def _with_blanks_filled(editor: Editor) -> Editor:
     if draft is None:
         return editor
     roles = [
-        replace(role, commands=role.commands.strip() or "true", image=role.image or FIRST_IMAGE)
+        replace(role, commands=role.commands.strip() or "true", image=role.image or DEFAULT_IMAGE)
         for role in draft.roles
     ]
     return replace(editor, draft=replace(draft, name=draft.name or "job", roles=roles))

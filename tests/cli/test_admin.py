@@ -1,8 +1,9 @@
 import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import Mock
 
-from roost import Client
+from roost import ApiError, Client
 from tests.support.parts import wait_for
 
 NEXT_MONTH = f"{datetime.now(UTC) + timedelta(days=30):%Y-%m-%d}"
@@ -70,6 +71,7 @@ def test_a_vc_gets_a_quota_a_policy_and_people(server, admin):
 def test_a_hold_is_amended_alone_or_with_its_batch(admin):
     nodes = [each["name"] for each in admin.json("admin", "nodes")[-2:]]
     first, second = admin.json("admin", "cordon", *nodes, "-r", "Fan", "--until", "1h")["holds"]
+    assert "a local time" in admin.text("admin", "amend", str(first["id"]), "--until", "18:00:00", status=2)
     admin("admin", "amend", str(first["id"]), "-r", "Fans")
     admin("admin", "amend", str(second["id"]), "--no-end", "--alone")
     assert "both given and removed" in admin.text(
@@ -89,6 +91,14 @@ def test_a_rule_is_armed_and_disarmed_by_its_name(admin):
     admin("admin", "disarm", "Long running")
     assert "Long running no" in admin.text("admin", "rules")
     assert "The rules are: " in admin.text("admin", "arm", "Idle", status=1)
+
+
+def test_keeping_a_job_goes_on_after_an_alert_that_is_refused(roost, monkeypatch):
+    alerts = [{"id": 2, "rule": "Strict"}, {"id": 1, "rule": "Idle"}]
+    replies = [alerts, ApiError(403, {"message": "No."}), {"snoozedUntil": "2030-01-31T18:00:00Z"}]
+    monkeypatch.setattr("roost.Client.call", Mock(side_effect=replies))
+    said = roost.text("keep", "alice~train", status=1)
+    assert "Idle leaves alice~train alone" in said and "Strict: No." in said
 
 
 def test_a_request_for_access_is_withdrawn_or_declined(roost, admin):

@@ -67,9 +67,11 @@ def test_roostignore_overrules_git_however_it_was_saved(encoding):
     assert names() == ["c.py", "generated/b.py"]
 
 
-def test_the_home_folder_is_never_sent(tmp_path):
-    with pytest.raises(RoostError, match="would take your keys along"):
-        names(tmp_path)
+def test_a_home_folder_is_never_sent(tmp_path):
+    write({"other/.ssh/config": ""})
+    for folder in (tmp_path, tmp_path.parent, Path("other")):
+        with pytest.raises(RoostError, match="would take your keys along"):
+            names(folder)
 
 
 def test_the_same_content_has_the_same_digest_and_unpacks_as_it_was(tmp_path):

@@ -159,6 +159,11 @@ def test_another_sku_lowers_cpus_and_memory_to_its_share_and_never_raises_them(r
     assert stored["extras"]["hivedScheduler"]["taskRoles"]["main"]["skuType"] == "T4"
 
 
+def test_a_route_gets_every_value_of_a_repeated_parameter(roost):
+    roost("run", "--name", "listed", "true")
+    assert '"listed"' in roost("api", "get", "/jobs?username=alice&username=admin").stdout
+
+
 def test_a_file_is_submitted_as_written_but_for_the_overrides(roost):
     text = "# My notes\n" + job_file(
         "file",

@@ -2,10 +2,12 @@ import shlex
 from unittest.mock import Mock
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from portal.cli.main import roost
 from scheduler.formats.job import parse_job
+from tests.support.job_files import job_file
 
 
 def panel(form):
@@ -49,6 +51,16 @@ def test_its_command_makes_the_same_job(form, monkeypatch):
         by_form.array,
         by_form.after,
     )
+
+
+def test_its_command_keeps_what_an_imported_file_leaves_unsaid_or_spells_otherwise(form):
+    document = yaml.safe_load(job_file("plain", roost={"borrow": True}))
+    del document["defaults"], document["extras"]["gangAllocation"]
+    text = yaml.safe_dump(document).replace("borrow: true", "borrow: True")
+    command = panel(form.import_file(text))["command"]
+    assert "--borrow" in command and "--vc default" in command
+    with_default_storages = text.replace("extras:\n", "extras:\n  storages: []\n")
+    assert panel(form.import_file(with_default_storages))["command"] == "roost submit plain.yaml"
 
 
 def test_a_job_that_run_cannot_make_is_submitted_as_a_file(form):

@@ -1,14 +1,26 @@
 """`roost up` itself: first start, restarts and refusals."""
 
 import re
+import shlex
 
 import httpx
 import psutil
 import pytest
 
+from portal.startup.hardware import install_hardware
+from scheduler.models import Cluster
 from tests.support.job_files import job_file
 from tests.support.parts import free_port, wait_for
 from tests.support.server import CLUSTER_FILE, PASSWORD, Server, run_roost
+
+ONE_MACHINE = """
+physicalCluster:
+  skuTypes: {T4: {gpu: 1, cpu: 1, memory: 1Gi}}
+  cellTypes: {BOX: {childCellType: T4, childCellNumber: 2, isNodeLevel: true}}
+  physicalCells: [{cellType: BOX, cellAddress: box}]
+virtualClusters:
+  default: {virtualCells: [{cellType: BOX, cellNumber: 1}]}
+"""
 
 
 def gated(folder, name, status):
@@ -74,7 +86,8 @@ def test_the_demo_has_samples_and_random_passwords_and_ends_its_tasks_with_it(tm
         (tmp_path / "interrupted.gate").touch()
         server.start()
         assert server.wait_for_state("interrupted", "SUCCEEDED")["jobStatus"]["retryDetails"]["user"] == 0
-        login["password"] = run_roost("password", "researcher", "--data", server.data).stdout.strip()
+        hint = re.search("`roost (password USER .+)`", server.output.read_text())[1]
+        login["password"] = run_roost(*shlex.split(hint.replace("USER", "researcher"))).stdout.strip()
         assert httpx.post(f"{server.url}/api/v2/tokens", data=login, trust_env=False).status_code == 200
     assert server.output.read_text().count(password) == 1
     assert (
@@ -89,6 +102,7 @@ def test_the_demo_has_samples_and_random_passwords_and_ends_its_tasks_with_it(tm
         (["up"], {"REDIS_URL": "redis://127.0.0.1:1"}, "both DATABASE_URL and REDIS_URL"),
         (["up"], {"ROOST_TRUST_USERS": "maybe"}, "must be 1 or 0"),
         (["up"], {"ROOST_SECRET_KEY": "short"}, "at least 32"),
+        (["up"], {"ROOST_HOSTS": "gpu.example.org:8000"}, "no scheme or port"),
         (["worker", "cycle"], {}, "use `roost up`"),
     ],
 )
@@ -97,6 +111,16 @@ def test_a_bad_setting_stops_the_start_and_names_the_cause(tmp_path, arguments, 
     assert result.returncode != 0
     assert cause in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_cluster_file_stays_in_force_at_a_start_without_it(world, tmp_path):
+    file = tmp_path / "cluster.yaml"
+    file.write_text(ONE_MACHINE)
+    for given in (file, None):
+        install_hardware(
+            Cluster.objects.current(), given, is_demo=False, is_kubernetes=False, is_first_start=False
+        )
+        assert list(Cluster.objects.current().hardware.node_names) == ["box"]
 
 
 def test_a_backup_of_a_mistyped_folder_is_refused_and_makes_nothing(tmp_path):

@@ -1,6 +1,6 @@
 import json
 import sys
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qs, quote
 
 import click
 
@@ -26,9 +26,7 @@ def api(method: str, path: str, body: str | None) -> None:
     except (ValueError, RecursionError) as error:
         raise click.BadParameter(f"It is not JSON: {error}.", param_hint="BODY") from None
     path, _, query = f"/{path.lstrip('/')}".removeprefix("/api/v2").partition("?")
-    reply = Client().call(
-        method, quote(path, safe="/%", errors="replace"), data, **dict(parse_qsl(query, True))
-    )
+    reply = Client().call(method, quote(path, safe="/%", errors="replace"), data, **parse_qs(query, True))
     if isinstance(reply, str):
         click.echo(harmless(reply) if sys.stdout.isatty() else reply, nl=False)
     else:

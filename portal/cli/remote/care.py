@@ -16,7 +16,7 @@ from portal.cli.remote.base import (
     json_option,
     yes_option,
 )
-from roost import Client, Outcome
+from roost import ApiError, Client, Outcome
 from roost.connection import route
 from roost.records import moment
 
@@ -53,9 +53,16 @@ def keep(job: str) -> None:
     alerts = client.call("GET", route("jobs", client.key(job), "alerts"))
     if not alerts:
         raise Failure(f"There is no warning about {job}. `roost renew` extends its lease.")
+    refusals = []
     for alert in alerts:
-        until = client.call("PUT", route("alerts", alert["id"], "snooze"), {})["snoozedUntil"]
+        try:
+            until = client.call("PUT", route("alerts", alert["id"], "snooze"), {})["snoozedUntil"]
+        except ApiError as error:  # the next may be the one that would stop the job
+            refusals.append(f"{alert['rule']}: {error}")
+            continue
         output.say(f"{alert['rule']} leaves {job} alone until {output.clock(datetime.fromisoformat(until))}.")
+    if refusals:
+        raise Failure("\n".join(refusals))
 
 
 @click.command(cls=Command)

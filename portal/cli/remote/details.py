@@ -17,7 +17,8 @@ def report(client: Client, found: Job | Array) -> dict[str, object]:
 
 def warnings(client: Client, found: Job | Array) -> dict[str, object]:
     alerts = client.call("GET", route("jobs", found.key, "alerts"))
-    return {"Warning": [output.Coloured(_warning(alert, found.name), "yellow") for alert in alerts]}
+    name = found.name if found.owner == client.username else found.key
+    return {"Warning": [output.Coloured(_warning(alert, name), "yellow") for alert in alerts]}
 
 
 def ways_in(client: Client, found: Job | Array) -> dict[str, object]:

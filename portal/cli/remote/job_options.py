@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from portal.cli.remote.base import complete_job, complete_vc, json_option, seconds
+from portal.defaults import SERVICES
 from scheduler.formats.durations import format_duration
 from scheduler.formats.yaml_nodes import Path
 from scheduler.formats.yaml_writer import Bare, Value
@@ -45,7 +46,7 @@ def _duration(name: str, help: str) -> Callable[[Any], Any]:
 services_option = click.option(
     "--with",
     "services",
-    type=click.Choice(["ssh", "jupyter", "tensorboard"]),
+    type=click.Choice(SERVICES),
     multiple=True,
     help="Start this beside the command. Repeatable.",
 )

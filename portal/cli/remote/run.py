@@ -13,6 +13,7 @@ from portal.cli.remote.base import Failure, complete_sku
 from portal.cli.remote.job_options import ROOST, assignments, changes, job_options, services_option
 from portal.cli.remote.sending import SendingCommand, send
 from portal.cli.remote.ssh_keys import require_a_key
+from portal.defaults import DEFAULT_IMAGE
 from portal.job_names import fresh_name
 from roost import Client
 from scheduler.formats.quantities import parse_size_mib
@@ -21,7 +22,6 @@ from scheduler.formats.spelling import suggestion
 from scheduler.formats.yaml_nodes import Path as Place
 from scheduler.formats.yaml_writer import Bare, Value, members
 
-DEFAULT_IMAGE = "python:3.12"
 _ROLE = "main"
 _VARIABLE = re.compile("[A-Za-z_][A-Za-z0-9_]*")
 # By the end of the field that a refusal names.

@@ -32,8 +32,9 @@ HOLD_COLUMNS = {
 def _moment(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
     if text is None:
         return None
-    with suppress(ValueError):
-        return (datetime.now(UTC) + timedelta(seconds=parse_duration(text))).isoformat()
+    if ":" not in text:  # 18:00:00 is a duration too, but looks like a time of day
+        with suppress(ValueError):
+            return (datetime.now(UTC) + timedelta(seconds=parse_duration(text))).isoformat()
     try:
         return datetime.fromisoformat(text).astimezone().isoformat()
     except (ValueError, OverflowError):
