@@ -7,7 +7,15 @@ from itertools import count
 
 from scheduler.core.amounts import NOTHING, Amounts
 from scheduler.core.devices import NO_DEVICES, NodeDevices
-from scheduler.core.hardware import CellType, Hardware, PhysicalCell, Quota, Sku, find_shortfalls
+from scheduler.core.hardware import (
+    CellNumbering,
+    CellType,
+    Hardware,
+    PhysicalCell,
+    Quota,
+    Sku,
+    find_shortfalls,
+)
 
 CPU_SKU = "CPU"
 _MEMORY_STEP_MIB = 64
@@ -113,7 +121,9 @@ class Draft:
         self._learn_gpu_memory(present)
 
     def add(self, node: str, node_type: str, vc: str) -> None:
-        self.roots.append(PhysicalCell(node_type, node, self._children(node_type, 0)))
+        self.roots.append(
+            PhysicalCell(node_type, node, CellNumbering(self.cell_types).children(node_type, 0))
+        )
         self.grant(vc, node_type, 1)
 
     def remove(self, node: str, vc: str) -> bool:
@@ -214,15 +224,6 @@ class Draft:
         while wanted.name in self.skus or self.cell_types.setdefault(wanted.name, wanted) != wanted:
             wanted = replace(wanted, name=f"{wanted.name}_")
         return wanted.name
-
-    def _children(self, type_name: str, first: int) -> tuple[PhysicalCell, ...]:
-        if type_name not in self.cell_types:
-            return ()
-        cell_type = self.cell_types[type_name]
-        numbers = range(first * cell_type.child_count, (first + 1) * cell_type.child_count)
-        return tuple(
-            PhysicalCell(cell_type.child, str(n), self._children(cell_type.child, n)) for n in numbers
-        )
 
     def _rename(self, old: str, new: str) -> None:
         self.roots = [replace(root, address=new) if root.address == old else root for root in self.roots]

@@ -49,6 +49,30 @@ class PhysicalCell:
             yield from child.walk()
 
 
+class CellNumbering:
+    """HiveD's default addresses: a cell's number among those of its level, from 0 again in each node."""
+
+    def __init__(self, cell_types: Mapping[str, CellType]) -> None:
+        self._cell_types = cell_types
+        self._generated: dict[tuple[str, int], tuple[PhysicalCell, ...]] = {}
+
+    def first_child(self, type_name: str, number: int) -> int:
+        cell_type = self._cell_types[type_name]
+        return 0 if cell_type.is_node else number * cell_type.child_count
+
+    def children(self, type_name: str, number: int) -> tuple[PhysicalCell, ...]:
+        """The children of a cell that lists none. Nodes of one type share them, which makes loading fast."""
+        if type_name not in self._cell_types:
+            return ()
+        cell_type, first = self._cell_types[type_name], self.first_child(type_name, number)
+        if (type_name, first) not in self._generated:
+            self._generated[type_name, first] = tuple(
+                PhysicalCell(cell_type.child, str(each), self.children(cell_type.child, each))
+                for each in range(first, first + cell_type.child_count)
+            )
+        return self._generated[type_name, first]
+
+
 @dataclass(frozen=True, slots=True)
 class Chain:
     """The ladder of cell types under one root type. Level 0 is the SKU."""

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from scheduler.core.hardware import CellType, Hardware, PhysicalCell, Sku
+from scheduler.core.hardware import CellNumbering, CellType, Hardware, PhysicalCell, Sku
 from scheduler.formats.cell_types import MAX_CELLS, ladder, read_types
 from scheduler.formats.errors import refusal
 from scheduler.formats.fields import ONE_LINE, Field, NameRule
 from scheduler.formats.spelling import suggestion
-from scheduler.formats.stored_hardware import CellNumbering
 
 _NODE_NAME = NameRule("[A-Za-z0-9][A-Za-z0-9_.:-]*", "a host name or IP address")
 _LEAF_INDEX = NameRule("0|[1-9][0-9]{0,5}", "the device's index, a whole number such as 0")

@@ -3,32 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scheduler.core.hardware import CellType, Hardware, PhysicalCell, Sku
+from scheduler.core.hardware import CellNumbering, CellType, Hardware, PhysicalCell, Sku
 from scheduler.formats.quantities import parse_cpu_milli, parse_memory_mib
-
-
-class CellNumbering:
-    """HiveD's default addresses: a cell's number among those of its level, from 0 again in each node."""
-
-    def __init__(self, cell_types: Mapping[str, CellType]) -> None:
-        self._cell_types = cell_types
-        self._generated: dict[tuple[str, int], tuple[PhysicalCell, ...]] = {}
-
-    def first_child(self, type_name: str, number: int) -> int:
-        cell_type = self._cell_types[type_name]
-        return 0 if cell_type.is_node else number * cell_type.child_count
-
-    def children(self, type_name: str, number: int) -> tuple[PhysicalCell, ...]:
-        """The children of a cell that lists none. Nodes of one type share them, which makes loading fast."""
-        if type_name not in self._cell_types:
-            return ()
-        cell_type, first = self._cell_types[type_name], self.first_child(type_name, number)
-        if (type_name, first) not in self._generated:
-            self._generated[type_name, first] = tuple(
-                PhysicalCell(cell_type.child, str(each), self.children(cell_type.child, each))
-                for each in range(first, first + cell_type.child_count)
-            )
-        return self._generated[type_name, first]
 
 
 def dump_hardware(hardware: Hardware) -> dict[str, Any]:
