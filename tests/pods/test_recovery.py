@@ -3,7 +3,7 @@
 import pytest
 
 from scheduler.executors.interface import Fault, Unreachable
-from scheduler.executors.kubernetes.api import Api
+from scheduler.executors.kubernetes.api import Api, ApiError
 from scheduler.executors.kubernetes.mirror import Mirror
 from scheduler.executors.kubernetes.options import Options
 from tests.support.parts import wait_for
@@ -95,3 +95,11 @@ def test_a_watch_whose_version_has_expired_starts_over_and_reports_what_went(clu
     finally:
         api.close()
         cluster.patch_node("node2", {"metadata": {"labels": {"trial": None}}})
+
+
+def test_a_stream_gives_nothing_more_once_its_api_is_closed(cluster):
+    api = Api(Options(cluster.kubeconfig))
+    with pytest.raises(ApiError), api.stream("/api/v1/nodes", {"watch": "true"}, 5) as chunks:
+        next(chunks)  # the first node; the second is on its way
+        api.close()
+        assert not next(chunks)

@@ -83,11 +83,19 @@ class Api:
         with self._request("GET", path, None, query, silence) as response:
             self._streams.add(response)
             try:
-                if self.closed.is_set():
-                    raise ApiError(0, "Roost is shutting down.")
-                yield response.stream(_CHUNK_BYTES)
+                self._require_open()
+                yield self._chunks(response)
             finally:
                 self._streams.discard(response)
+
+    def _chunks(self, response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+        for chunk in response.stream(_CHUNK_BYTES):
+            self._require_open()  # a TLS socket that is shut down hands over what it has left, undecrypted
+            yield chunk
+
+    def _require_open(self) -> None:
+        if self.closed.is_set():
+            raise ApiError(0, "Roost is shutting down.")
 
     @contextmanager
     def socket(self, path: str, query: list[tuple[str, str]]) -> Iterator[websocket.WebSocket]:
