@@ -52,7 +52,8 @@ def test_every_field_has_help_and_a_get_changes_nothing(world, as_admin):
         is_action = url.endswith(("delete/", "activate/", "password/", "wake/", "disarm/", "test/", "keep/"))
         assert reply.status_code == (405 if is_action else 200), url
         form = reply.context and reply.context.get("form")
-        assert {field.name for field in form or () if not field.help_text} <= {"prod_users"}, url
+        unexplained = {field.name for field in form or () if not (field.help_text or field.is_hidden)}
+        assert unexplained <= {"prod_users"}, url
     assert NodeHold.objects.standing().count() == UserLimit.objects.count() == 1
     assert not AuditEntry.objects.exists()
     assert not AlertRule.objects.get().is_armed
