@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from math import inf
 
 from scheduler.core.amounts import NOTHING, Amounts, plural
 from scheduler.core.caps import Allowance
@@ -14,7 +13,7 @@ from scheduler.core.choices import gpus_on, pool_choices, pools_for
 from scheduler.core.cluster import Cluster
 from scheduler.core.mismatch import sites_of, why_never
 from scheduler.core.phrases import cap_text, quantity
-from scheduler.core.placement import Terms, place_now
+from scheduler.core.placement import Terms, place_now, terms_when_empty
 from scheduler.core.policy import VcPolicy
 from scheduler.core.pools import Pool
 from scheduler.core.setup import Setup
@@ -65,13 +64,12 @@ def _over_limits(
 ) -> Objection | None:
     """For a gang that the hardware could take."""
     limit, allowance = policy.max_borrowed_gpus, Allowance(policy.caps_of(user))
-    most = {False: inf, True: inf if limit is None else limit}
     if limit is not None and ways[-1]:
-        ways = [way for way in ways if place_now(cluster, gang, Terms(way, most_gpus=most[way]))]
+        ways = [way for way in ways if place_now(cluster, gang, terms_when_empty(policy, way))]
         if not ways:
             gpus = plural(max(gpus_on(gang, each) for each in pool_choices(cluster, gang, True)), "GPU")
             return "taskRoles", f"It needs {gpus}, but VC {gang.vc} may borrow at most {limit}."
-    terms = (Terms(way, allowance, most_gpus=most[way]) for way in ways)
+    terms = (terms_when_empty(policy, way, allowance) for way in ways)
     if not allowance.caps or any(place_now(cluster, gang, each) for each in terms):
         return None
     choices = (choice for way in ways for choice in pool_choices(cluster, gang, way))
@@ -139,7 +137,9 @@ def _too_large(cluster: Cluster, vc: str, members: list[RoleSpec], ways: list[bo
             each = f"{need}, and these devices," if role.devices else need
             message = f"{count} tasks with {each} can never start together in {place}. At most {most} could."
             return f"taskRoles.{name}.instances", message
-    gpus = plural(Amounts.total(cluster.waiting_charge(vc, Need.of(role)) for role in members).gpus, "GPU")
+    gpus = plural(
+        Amounts.total(Need.of(role).waiting_charge(cluster.setup, vc) for role in members).gpus, "GPU"
+    )
     return "taskRoles", f"Each role would fit alone, but not all {len(members)} tasks ({gpus}) in {place}."
 
 

@@ -190,17 +190,10 @@ class Cluster:
                 self.buddies[leaf.chain.name].set_closed(leaf, is_closed)
             self._stale_hosts[host] = None
 
-    def waiting_charge(self, vc: str, need: Need) -> Amounts:
-        """Video memory is no share of a GPU until the SKU is known. Till then it counts as the largest."""
-        if not need.gpu_memory_mib:
-            return need.charge
-        skus = (self.setup.hardware.skus[name] for name in self.sizes.get(vc, ()))
-        return max((need.on(sku).charge for sku in skus if need.accepts(sku)), default=need.charge)
-
     def asked_by(self, gang: Gang) -> Amounts:
         if not any(task.need.gpu_memory_mib for task in gang.tasks):
             return gang.amounts
-        return Amounts.total(self.waiting_charge(gang.vc, task.need) for task in gang.tasks)
+        return Amounts.total(task.need.waiting_charge(self.setup, gang.vc) for task in gang.tasks)
 
     def _index(self, gang: Gang, sign: int) -> None:
         of_job, is_oppo = self.by_job.setdefault(gang.job_id, {}), gang.payer[2]

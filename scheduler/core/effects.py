@@ -13,7 +13,7 @@ from scheduler.core.cluster import Cluster
 from scheduler.core.cycle import Move, plan_cycle
 from scheduler.core.evictions import Rule
 from scheduler.core.holds import Hold, clock_time
-from scheduler.core.placement import Terms, place_now
+from scheduler.core.placement import place_now, terms_when_empty
 from scheduler.core.setup import Setup
 from scheduler.core.states import Phase
 from scheduler.core.work import Gang
@@ -197,6 +197,5 @@ def _stranded(old: Setup, new: Setup, now: float, gangs: list[Gang]) -> set[int]
 
 def _could_run(empty: Cluster, gang: Gang) -> bool:
     allowance = Allowance.of(empty, gang.vc, gang.user)
-    limit = empty.setup.policy(gang.vc).max_borrowed_gpus
-    most = {False: inf, True: inf if limit is None else limit}
-    return any(place_now(empty, gang, Terms(way, allowance, most_gpus=most[way])) for way in gang.ways)
+    policy = empty.setup.policy(gang.vc)
+    return any(place_now(empty, gang, terms_when_empty(policy, way, allowance)) for way in gang.ways)

@@ -12,7 +12,7 @@ from scheduler.core.choices import Choice, gpus_on, pool_choices, sized_options
 from scheduler.core.cluster import Cluster
 from scheduler.core.node_rules import NodeRules
 from scheduler.core.packing import Packing, pack
-from scheduler.core.policy import Fitness
+from scheduler.core.policy import Fitness, VcPolicy
 from scheduler.core.pools import Bin, Pool
 from scheduler.core.rooms import Rooms
 from scheduler.core.seating import seats_of
@@ -36,6 +36,12 @@ class Terms:
 
 
 OWN_CELLS = Terms()
+
+
+def terms_when_empty(policy: VcPolicy, borrowing: bool, allowance: Allowance | None = None) -> Terms:
+    """Those of a VC that has borrowed nothing so far."""
+    limit = policy.max_borrowed_gpus if borrowing else None
+    return Terms(borrowing, allowance, most_gpus=inf if limit is None else limit)
 
 
 @dataclass(slots=True)

@@ -65,7 +65,7 @@ class Shares:
                 sku = self._cluster.usage.sku_of(task.seat)
             elif len(share) > 1 and (pools := pools_for(self._cluster, gang.vc, task.need, False)):
                 sku = pools[0].sku.name
-            charge = task.need.charge if task.seat else self._cluster.waiting_charge(gang.vc, task.need)
+            charge = task.need.charge if task.seat else task.need.waiting_charge(self._cluster.setup, gang.vc)
             add_to(total, sku if sku in share else ANY_SKU, charge)
 
     def dru(self, user: str, total: Holding) -> float:

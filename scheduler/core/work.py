@@ -83,6 +83,15 @@ class Need(NamedTuple):
             return self
         return self.with_share(min(WHOLE, -(-self.gpu_memory_mib * WHOLE // sku.gpu_memory_mib)))
 
+    def waiting_charge(self, setup: Setup, vc: str) -> Amounts:
+        """Until it is placed, video memory counts as the largest share of a GPU that it could be."""
+        if not self.gpu_memory_mib:
+            return self.charge
+        skus = [sku for sku in setup.hardware.skus.values() if self.accepts(sku)]
+        owned = setup.quotas[vc].leaves_by_sku(setup.hardware) if vc in setup.quotas else ()
+        likely = [sku for sku in skus if sku.name in owned] or skus
+        return max((self.on(sku).charge for sku in likely), default=self.with_share(WHOLE).charge)
+
     def at(self, seat: "Seat | None") -> "Need":
         return self.with_share(seat.share if seat else _LEAST_SHARE) if self.gpu_memory_mib else self
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from django.conf import settings
 
 from scheduler.core.amounts import exact_gpus
-from scheduler.core.hardware import Quota
 from scheduler.core.spec import Constraint, JobSpec, RoleSpec
 from scheduler.core.work import Need
 from scheduler.executors.kubernetes.options import GpuMode
@@ -50,12 +49,4 @@ def _gpus_of(role: RoleSpec, vc: str) -> float:
     need = Need.of(role)
     if not role.gpu_memory_mib:
         return need.charge.gpus
-    current = setup.current_setup()
-    owned = current.quotas.get(vc, Quota()).leaves_by_sku(current.hardware)
-    skus = [
-        sku
-        for sku in current.hardware.skus.values()
-        if role.sku in (None, sku.name) and (sku.gpu_memory_mib or 0) >= role.gpu_memory_mib
-    ]
-    likely = [sku for sku in skus if sku.name in owned] or skus
-    return max((need.on(sku).charge.gpus for sku in likely), default=1)
+    return need.waiting_charge(setup.current_setup(), vc).gpus
