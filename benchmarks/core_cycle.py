@@ -39,14 +39,12 @@ def gangs(jobs: Iterable[tuple[str, JobSpec]]) -> list[Gang]:
 
 
 def timed_cycle(cluster: Cluster) -> tuple[Plan, float]:
-    """The plan is then applied, as a commit and the next read would."""
+    """As the worker's: the moves stay in the cluster."""
     gc.disable()  # as in the worker's cycle
     began = time.process_time()
-    plan = plan_cycle(cluster, cluster.now + 1)
+    plan = plan_cycle(cluster, cluster.now + 1, undoes=False)
     seconds = time.process_time() - began
     gc.enable()
-    unload(cluster, [move.after.job_id for move in plan.moves])
-    load(cluster, [move.after for move in plan.moves])
     cluster.queues.update(plan.queues)
     return plan, seconds
 

@@ -60,7 +60,7 @@ def submit(jobs: Iterable[tuple[str, JobSpec]]) -> None:
         ]
         with transaction.atomic():
             lifecycle.begin(Job.objects.bulk_create(rows), now)
-            changes.mark_changed([job.pk for job in rows])
+            changes.mark_new([job.pk for job in rows])
 
 
 def analyse() -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from django.db.models import Aggregate, F, OuterRef, QuerySet, Subquery, Sum
 
 from scheduler.models import Alert, Event, Job, JobTag, TaskAttempt
+from scheduler.models.changes import REVISION
 from scheduler.models.prepared import prepared
 
 # All of a job that `JobQuerySet.visible_to` and its address depend on.
@@ -47,7 +48,7 @@ def _open_tasks(job_id: int) -> QuerySet[TaskAttempt, tuple[Any, ...]]:
 def _rows(job_ids: Collection[int]) -> QuerySet[Job, tuple[Any, ...]]:
     return Job.objects.filter(pk__in=job_ids).values_list(
         "pk",
-        "revision",
+        REVISION,
         _over(Event.objects.all(), Sum("count")),
         _over(JobTag.objects.all(), _WHICH_ROWS),
         _over(Alert.objects.firing(), _WHICH_ROWS),

@@ -34,6 +34,20 @@ def unload(cluster: Cluster, job_ids: Iterable[int]) -> None:
             cluster.misfits.pop(gang_id, None)
 
 
+def reload(cluster: Cluster, job_ids: Iterable[int], gangs: Iterable[Gang]) -> None:
+    """Replace these jobs' gangs with the stored ones. Mostly a plan was stored, and they are alike already."""
+    stored: dict[int, dict[int, Gang]] = {job_id: {} for job_id in job_ids}
+    for gang in gangs:
+        stored[gang.job_id][gang.id] = gang
+    differing = [
+        job_id
+        for job_id, own in stored.items()
+        if own != cluster.by_job.get(job_id) or not cluster.misfits.keys().isdisjoint(own)
+    ]
+    unload(cluster, differing)
+    load(cluster, [gang for job_id in differing for gang in stored[job_id].values()])
+
+
 def charged_in_place(cluster: Cluster, gang: Gang) -> Gang | None:
     """The gang with every task in a cell of its VC and none moved, or None. The cluster is left as it was."""
     if len(gang.tasks) == 1 and (seat := gang.tasks[0].seat):  # no other task must be tried beside it

@@ -117,16 +117,23 @@ class Cluster:
     @contextmanager
     def trial(self) -> Iterator[dict[int, Gang | None]]:
         """Undo on exit whatever is put or dropped inside. Yields the touched gangs as they were."""
-        before: dict[int, Gang | None] = {}
-        self._journals.append(before)
+        with self.journal() as before:
+            try:
+                yield before
+            finally:
+                for gang_id in before:
+                    self.drop(gang_id)
+                for gang in before.values():
+                    if gang:
+                        self.put(gang)
+
+    @contextmanager
+    def journal(self) -> Iterator[dict[int, Gang | None]]:
+        """As a trial, but the changes stay. Not for use inside one."""
+        self._journals.append({})
         try:
-            yield before
+            yield self._journals[-1]
         finally:
-            for gang_id in before:
-                self.drop(gang_id)
-            for gang in before.values():
-                if gang:
-                    self.put(gang)
             self._journals.pop()
 
     def host_of(self, seat: Seat) -> Host | None:

@@ -47,13 +47,22 @@ class Plan:
     notices: tuple[tuple[Gang, str], ...]  # see scaleback.py
     next_due: float  # when time alone could change the plan
 
+    @property
+    def job_ids(self) -> set[int]:
+        """Those that storing it changes."""
+        gangs = *(move.before for move in self.moves), *self.overdue, *(gang for gang, _ in self.notices)
+        return {gang.job_id for gang in gangs}
 
-def plan_cycle(cluster: Cluster, now: float, only_vc: str | None = None, *, explains: bool = True) -> Plan:
-    """Decide what starts, what yields, and why the rest waits. The cluster's gangs are left as they were.
+
+def plan_cycle(
+    cluster: Cluster, now: float, only_vc: str | None = None, *, explains: bool = True, undoes: bool = True
+) -> Plan:
+    """Decide what starts, what yields, and why the rest waits.
 
     Equal inputs give equal plans. A gang is placed whole, and nobody is evicted for one that would not fit.
+    Without `undoes` the moves stay in the cluster, and the caller must `reload` the plan's jobs, stored or not.
     """
-    with cluster.trial() as before:
+    with cluster.trial() if undoes else cluster.journal() as before:
         cycle = Cycle(cluster, now, cluster.queues, before)
         cycle.run(only_vc)
         # Stopping the overdue is no move, but one of them may have lost its quota too.
@@ -72,7 +81,7 @@ def plan_cycle(cluster: Cluster, now: float, only_vc: str | None = None, *, expl
 
 
 class Cycle:
-    """Changes the cluster it is given, so it runs in a trial. `touched` is that trial's journal."""
+    """Changes the cluster it is given, so it runs with a journal, which is `touched`."""
 
     def __init__(
         self, cluster: Cluster, now: float, queues: Mapping[str, QueueState], touched: Sized = ()

@@ -3,6 +3,7 @@
 from scheduler.models.accounts import Group, Token, User
 from scheduler.models.alerts import Alert, AlertRule, JobAction
 from scheduler.models.attempts import JobAttempt, TaskAttempt
+from scheduler.models.changes import JobChange, JobRevision
 from scheduler.models.cluster import Cluster, VirtualCluster
 from scheduler.models.decisions import Preemption, Queue, WaitReason
 from scheduler.models.devices import DeviceProfile
@@ -11,7 +12,7 @@ from scheduler.models.folder_snapshots import FolderSnapshot
 from scheduler.models.history import AuditEntry, QuotaSpan
 from scheduler.models.idempotency import IdempotencyKey
 from scheduler.models.installation import ElasticPool, Installation
-from scheduler.models.jobs import Dependency, Job, JobArray, JobChange, JobTag
+from scheduler.models.jobs import Dependency, Job, JobArray, JobTag
 from scheduler.models.marketplace import Template, TemplateTag
 from scheduler.models.nodes import Node, NodeHold
 from scheduler.models.notifications import Delivery, Notification, Subscription, Webhook
@@ -41,6 +42,7 @@ __all__ = [
     "JobAttempt",
     "JobChange",
     "JobOutput",
+    "JobRevision",
     "JobTag",
     "Monitor",
     "Node",

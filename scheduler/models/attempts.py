@@ -18,7 +18,7 @@ def new_uid() -> str:
 
 class Attempt(models.Model):
     number = models.PositiveIntegerField(default=0)
-    uid = models.CharField(max_length=32, default=new_uid, unique=True)
+    uid = models.CharField(max_length=32, default=new_uid)
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
@@ -64,7 +64,10 @@ class JobAttempt(Attempt):
 
     class Meta:
         ordering = ["number"]
-        constraints = [models.UniqueConstraint(fields=["job", "number"], name="one_job_attempt_per_number")]
+        constraints = [
+            models.UniqueConstraint(fields=["job", "number"], name="one_job_attempt_per_number"),
+            models.UniqueConstraint(fields=["uid"], name="one_job_attempt_per_uid"),
+        ]
 
 
 class TaskAttemptQuerySet(models.QuerySet["TaskAttempt"]):
@@ -80,7 +83,7 @@ class TaskAttempt(Attempt):
     role = models.CharField(max_length=255)
     index = models.PositiveIntegerField()
     is_latest = models.BooleanField(default=True)
-    phase = models.CharField(max_length=10, default=Phase.QUEUED, db_index=True)
+    phase = models.CharField(max_length=10, default=Phase.QUEUED)
     not_before = models.DateTimeField(null=True)
     first_since = models.DateTimeField(null=True)  # first among its owner's waiting gangs
     shape = models.CharField(max_length=32)  # with the VC, the key of its WaitReason
@@ -110,10 +113,15 @@ class TaskAttempt(Attempt):
         constraints = [
             models.UniqueConstraint(
                 fields=["job_attempt", "role", "index", "number"], name="one_task_attempt_per_number"
-            )
+            ),
+            models.UniqueConstraint(fields=["uid"], name="one_task_attempt_per_uid"),
         ]
+        # Not `unique` or `db_index` on the fields: for text, PostgreSQL would get a second index for LIKE.
         indexes = [
-            models.Index(fields=["ended_at"], condition=models.Q(exit_code=exits.PREEMPTED), name="preempted")
+            models.Index(fields=["phase"], name="task_attempt_by_phase"),
+            models.Index(
+                fields=["ended_at"], condition=models.Q(exit_code=exits.PREEMPTED), name="preempted"
+            ),
         ]
 
     @property

@@ -13,7 +13,8 @@ class Event(models.Model):
     uid = models.CharField(max_length=32, default=new_uid)
     job = models.ForeignKey(Job, models.CASCADE, related_name="events", db_index=False)
     attempt_number = models.PositiveIntegerField()  # of the job
-    task_attempt = models.ForeignKey(TaskAttempt, models.CASCADE, null=True, related_name="+")  # the latest
+    # The latest, if the event has been repeated.
+    task_attempt = models.ForeignKey(TaskAttempt, models.CASCADE, null=True, related_name="+", db_index=False)
     fingerprint = models.CharField(max_length=32)
     type = models.CharField(max_length=8, default=NORMAL)
     reason = models.CharField(max_length=40)
@@ -25,3 +26,8 @@ class Event(models.Model):
     class Meta:
         ordering = ["-last_at", "-pk"]
         constraints = [models.UniqueConstraint(fields=["job", "fingerprint"], name="repeats_are_counted")]
+        indexes = [
+            models.Index(
+                fields=["task_attempt"], condition=models.Q(task_attempt__isnull=False), name="event_by_task"
+            )
+        ]

@@ -131,8 +131,6 @@ class Job(Owned):
     archived_at = models.DateTimeField(null=True)
     was_restored = models.BooleanField(default=False)  # then the retention policy does not archive it again
     deleted_at = models.DateTimeField(null=True)  # see services.archive.erase
-    # Rises with every change, under the row's lock. Plans and open pages compare it.
-    revision = models.PositiveBigIntegerField(default=0)
 
     objects = JobQuerySet.as_manager()
 
@@ -227,9 +225,3 @@ class JobTag(models.Model):
     class Meta:
         ordering = ["pk"]
         constraints = [models.UniqueConstraint(fields=["job", "name"], name="each_tag_once")]
-
-
-class JobChange(models.Model):
-    """A job that changed since the scheduler last looked. Written with the change, deleted by the cycle."""
-
-    job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from scheduler.core.spec import JobSpec, RoleSpec
 from scheduler.formats.stored import dump_spec
-from scheduler.models import Job, JobArray, JobAttempt, JobChange, Preemption, TaskAttempt, User
+from scheduler.models import Job, JobArray, JobAttempt, JobChange, JobRevision, Preemption, TaskAttempt, User
 from scheduler.models.storages import JobOutput
 from scheduler.services import announce, leftovers, targets
 from scheduler.services.changes import Happening, record
@@ -22,11 +22,12 @@ _KEPT_TABLES = (
     *(JobAttempt, TaskAttempt, Preemption),  # usage is derived from these
     Job.former_owners.through,  # see groups.remove_user
     JobChange,  # the scheduler may not have heard of the job's end yet
+    JobRevision,  # back at 0, it would let an old plan pass
     JobOutput,  # until its folder has gone, or the next job of this name would resume from its checkpoints
 )
 _KEPT_COLUMNS = (
     *("id", "owner_id", "vc_id", "array_id", "array_index", "priority_class", "task_count", "role_count"),
-    *("gpu_count", "state", "retries", "exit_code", "submitted_at", "started_at", "ended_at", "revision"),
+    *("gpu_count", "state", "retries", "exit_code", "submitted_at", "started_at", "ended_at"),
 )
 _KEPT_ROLE_KEYS = (
     "name",

@@ -9,10 +9,11 @@ from functools import cache
 from django.db.models import QuerySet
 
 from scheduler.core.states import TRANSITIONS, Change, Phase
-from scheduler.models import Event, Job, JobChange, TaskAttempt
+from scheduler.models import Event, Job, JobChange, JobRevision, TaskAttempt
+from scheduler.models.changes import REVISION
 from scheduler.models.prepared import prepared
 from scheduler.services import announce, job_news
-from scheduler.services.many_rows import increment, insert_rows
+from scheduler.services.many_rows import count_up, insert_ids, insert_rows
 
 
 def lock_jobs(job_ids: Iterable[int], only: Sequence[str] = ()) -> dict[int, Job]:
@@ -28,15 +29,25 @@ def _locking(only: tuple[str, ...]) -> Callable[[Collection[int]], list[Job]]:
     return prepared(lambda ids: jobs.filter(pk__in=ids).order_by("pk").select_for_update(no_key=True))
 
 
+def revisions_of(job_ids: Collection[int]) -> dict[int, int]:
+    """Ask after locking the jobs: a query that waits for a lock still sees other tables as they were."""
+    return dict(_revisions(job_ids)) if job_ids else {}
+
+
+@prepared
+def _revisions(job_ids: Collection[int]) -> QuerySet[Job, tuple[int, int]]:
+    return Job.objects.filter(pk__in=job_ids).values_list("pk", REVISION)
+
+
 def mark_changed(job_ids: Collection[int]) -> None:
     if not job_ids:
         return
-    increment(Job, "revision", job_ids)
+    count_up(JobRevision, "job", "number", job_ids)
     mark_new(job_ids)
 
 
 def mark_new(job_ids: Collection[int]) -> None:
-    insert_rows([JobChange(job_id=job_id) for job_id in job_ids])
+    insert_ids(JobChange, "job", job_ids)
     announce.jobs_changed(job_ids)
     announce.wake_scheduler()
 

@@ -22,7 +22,7 @@ from scheduler.services.narration import narrate, scaleback_notice, why_preempte
 
 logger = logging.getLogger(__name__)
 
-JOB_FIELDS = ("revision", "retries", "task_count")  # all that is needed of a job that is not interrupted
+JOB_FIELDS = ("retries", "task_count")  # all that is needed of a job that is not interrupted
 _ALLOCATION = [
     "phase",
     "gang_id",

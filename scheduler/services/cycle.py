@@ -11,7 +11,7 @@ from scheduler import models
 from scheduler.core.cycle import plan_cycle
 from scheduler.models.attempts import new_uid
 from scheduler.models.prepared import prepared
-from scheduler.services.changes import lock_jobs
+from scheduler.services.changes import lock_jobs, revisions_of
 from scheduler.services.commit import JOB_FIELDS, store_plan
 from scheduler.services.many_rows import among
 from scheduler.services.mirror import MAX_CHANGES_TO_APPLY, Mirror
@@ -28,6 +28,7 @@ class Scheduler:
         self._mirror: Mirror | None = None
         self._reasons: ReasonBook  # made anew with the mirror
         self._versions = ("", "")  # the stored setup and cycle versions that the memory belongs to
+        self._planned: set[int] = set()  # the jobs that the last plan changed in the memory
         self._next_due = 0.0
 
     def run_cycle(self) -> None:
@@ -54,13 +55,13 @@ class Scheduler:
             mirror = self._mirror = Mirror(stored.setup_version)
             self._versions, self._reasons = versions, ReasonBook()
         elif changes or now.timestamp() >= self._next_due:
-            mirror.reread(set(changes.values()))
+            mirror.reread(self._planned.union(changes.values()))
         else:
             return True
         self._next_due = 0
 
-        plan = plan_cycle(mirror.cluster, now.timestamp())
-        gangs = [*(move.before for move in plan.moves), *plan.overdue, *(gang for gang, _ in plan.notices)]
+        plan = plan_cycle(mirror.cluster, now.timestamp(), undoes=False)
+        self._planned = plan.job_ids
         spent = F("cycle_seconds") + (time.monotonic() - began)
         with transaction.atomic():
             # This row's lock admits one commit at a time; its versions refuse a plan that another overtook.
@@ -68,8 +69,8 @@ class Scheduler:
             current = models.Cluster.objects.filter(setup_version=versions[0], cycle_version=versions[1])
             if not current.update(cycle_version=next_version, cycles=F("cycles") + 1, cycle_seconds=spent):
                 return False
-            jobs = lock_jobs({gang.job_id for gang in gangs}, only=JOB_FIELDS)
-            if any(job.revision != mirror.revisions[job.pk] for job in jobs.values()):
+            jobs = lock_jobs(self._planned, only=JOB_FIELDS)
+            if not revisions_of(self._planned).items() <= mirror.revisions.items():
                 transaction.set_rollback(True)
                 return False
             models.JobChange.objects.filter(pk__in=among(changes)).delete()

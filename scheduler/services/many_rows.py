@@ -19,11 +19,21 @@ def among(ids: Iterable[int]) -> RawSQL:
     return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(ids))])
 
 
-def increment(model: type[models.Model], column: str, ids: Iterable[int]) -> None:
+def insert_ids(model: type[models.Model], key: str, ids: Iterable[int]) -> None:
+    """A row for each, with only this foreign key."""
     chosen = among(ids)
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        statement = f"UPDATE {model._meta.db_table} SET {column} = {column} + 1 WHERE id IN ({chosen.sql})"
-        cursor.execute(statement, chosen.params)
+    _execute(f"INSERT INTO {model._meta.db_table} ({key}_id) {chosen.sql}", chosen.params)
+
+
+def count_up(model: type[models.Model], key: str, count: str, ids: Iterable[int]) -> None:
+    """Add 1 to the count of the row with each of these foreign keys, or make that row."""
+    table, chosen = model._meta.db_table, among(set(ids))
+    # Without a WHERE, SQLite would read ON as part of a join.
+    _execute(
+        f"INSERT INTO {table} ({key}_id, {count}) SELECT *, 1 FROM ({chosen.sql}) AS chosen WHERE true "
+        f"ON CONFLICT ({key}_id) DO UPDATE SET {count} = {table}.{count} + 1",
+        chosen.params,
+    )
 
 
 def update_rows(rows: Rows, names: Sequence[str]) -> None:
@@ -54,6 +64,11 @@ def insert_rows(rows: Rows, unique: Sequence[str] = (), or_update: Sequence[str]
         settings = ", ".join(f"{each} = EXCLUDED.{each}" for each in _columns(_fields(rows, or_update)))
         statement += f" ON CONFLICT ({', '.join(_columns(_fields(rows, unique)))}) DO UPDATE SET {settings}"
     _run(statement, rows, fields)
+
+
+def _execute(statement: str, parameters: Sequence[Any]) -> None:
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(statement, parameters)
 
 
 def _is_postgres() -> bool:

@@ -10,11 +10,12 @@ from django.utils import timezone
 
 from scheduler import models
 from scheduler.core import claims
-from scheduler.core.charging import load, unload
+from scheduler.core.charging import load, reload
 from scheduler.core.cluster import Cluster
 from scheduler.core.mix import Mixes, recent_jobs
 from scheduler.core.states import Phase
 from scheduler.formats.stored import load_spec
+from scheduler.models.changes import REVISION
 from scheduler.services.many_rows import among
 from scheduler.services.setup import setup_at
 from scheduler.services.snapshot import read_jobs
@@ -27,27 +28,29 @@ class Mirror:
     def __init__(self, setup_version: str) -> None:
         self.setup_version = setup_version
         self.cluster = Cluster(setup_at(setup_version))
-        self.revisions: dict[int, int] = {}  # by unfinished job
         self.newest_job_id = models.Job.objects.aggregate(newest=Max("pk"))["newest"] or 0
         self._counted: set[int] = set()  # the task attempts in the past use
-        self._read()
+        snapshot = read_jobs()
+        load(self.cluster, snapshot.gangs)
+        self.revisions = snapshot.revisions  # by unfinished job
+        self._learn_history()
         self.reread_queues()
 
     def reread(self, job_ids: Collection[int]) -> None:
-        self.newest_job_id = max([self.newest_job_id, *job_ids])
-        unload(self.cluster, job_ids)
+        if not job_ids:
+            return
+        self.newest_job_id = max(self.newest_job_id, *job_ids)
+        snapshot = read_jobs(job_ids)
+        reload(self.cluster, job_ids, snapshot.gangs)
         for job_id in job_ids:
             self.revisions.pop(job_id, None)
-        if job_ids:
-            self._read(job_ids)
+        self.revisions |= snapshot.revisions
+        self._learn_history(job_ids)
 
     def reread_queues(self) -> None:
         self.cluster.queues = {row.vc.name: row.state for row in models.Queue.objects.select_related("vc")}
 
-    def _read(self, job_ids: Collection[int] | None = None) -> None:
-        snapshot = read_jobs(job_ids)
-        load(self.cluster, snapshot.gangs)
-        self.revisions |= snapshot.revisions
+    def _learn_history(self, job_ids: Collection[int] | None = None) -> None:
         self._learn_mix()
         recent, now = Q(), timezone.now()
         for vc, policy in self.cluster.setup.policies.items():
@@ -91,7 +94,7 @@ def _caught_up(mirror: Mirror | None) -> Mirror:
     version = models.Cluster.objects.current().setup_version
     if mirror is None or mirror.setup_version != version:
         return Mirror(version)
-    stored = dict(models.Job.objects.released().values_list("pk", "revision"))
+    stored = dict(models.Job.objects.released().values_list("pk", REVISION))
     changed = {job_id for job_id, _ in stored.items() ^ mirror.revisions.items()}
     # A misfit may only have been read halfway through a commit.
     changed |= {gang.job_id for gang in mirror.cluster.misfits.values()}

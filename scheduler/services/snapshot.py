@@ -17,6 +17,7 @@ from scheduler.core.states import Phase
 from scheduler.core.work import Gang, Need, Seat, Task, gang_name
 from scheduler.formats.stored import load_spec, outline_of
 from scheduler.models import Job, TaskAttempt
+from scheduler.models.changes import REVISION
 from scheduler.models.prepared import prepared
 
 _TASK_COLUMNS = (
@@ -33,7 +34,7 @@ class Snapshot:
 
 
 def _job_rows(jobs: QuerySet[Job]) -> QuerySet[Any, Any]:
-    return jobs.values_list("id", "revision", "owner__username", "vc__name", "spec_document")
+    return jobs.values_list("id", REVISION, "owner__username", "vc__name", "spec_document")
 
 
 def _task_rows(jobs: QuerySet[Job]) -> QuerySet[Any, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from scheduler.core import exits
-from scheduler.core.charging import load, unload
+from scheduler.core.charging import reload
 from scheduler.core.cluster import Cluster
 from scheduler.core.completion import Verdict
 from scheduler.core.cycle import Plan, plan_cycle
@@ -35,6 +35,7 @@ class Scheduler:
     def __init__(self, store: Store, *, uses_caches: bool = True, explains: bool = True) -> None:
         self._store, self._uses_caches, self._explains = store, uses_caches, explains
         self.cluster: Cluster | None = None
+        self._planned: set[int] = set()  # the jobs that the last plan changed in the cluster
         self._exits_seen = 0
         self._next_due = 0.0
 
@@ -44,9 +45,8 @@ class Scheduler:
 
     def propose(self, now: float) -> Proposal:
         store = self._store
-        plan = plan_cycle(self._catch_up(), now, explains=self._explains)
-        moved = {move.before.job_id for move in plan.moves} | {gang.job_id for gang in plan.overdue}
-        moved |= {gang.job_id for gang, _ in plan.notices}
+        plan = plan_cycle(self._catch_up(), now, explains=self._explains, undoes=False)
+        moved = self._planned = plan.job_ids
         read, changed = ({key: store.jobs[key].revision for key in keys} for keys in (store.unplanned, moved))
         self._next_due = 0
         return Proposal(plan, now, store.setup, read, changed)
@@ -67,9 +67,8 @@ class Scheduler:
             cluster = self.cluster = Cluster(store.setup, uses_caches=self._uses_caches)
             changed, self._exits_seen = sorted(store.unfinished), 0
         else:
-            changed = sorted(store.unplanned)
-            unload(cluster, changed)
-        load(cluster, [gang for key in changed for gang in read_job(store.jobs[key])])
+            changed = sorted(store.unplanned | self._planned)
+        reload(cluster, changed, [gang for key in changed for gang in read_job(store.jobs[key])])
         cluster.queues = dict(store.queues)
         if (window := recent_jobs(len(store.jobs))) != cluster.mixes.window:
             specs = (store.jobs[key].spec for key in window)

@@ -74,11 +74,16 @@ function focusFaults(selector) {
   });
 }
 
+// Scripts hear of a new width or colour scheme only at the start of the next frame.
+const nextFrame = () => new Promise(requestAnimationFrame);
+
 window.allFaults = async (selector) => {
+  await nextFrame();
   return [...(await axeFaultsWithDialogs(selector, { rules })), ...overflowFaults(), ...focusFaults(selector)];
 };
 
 window.faultsOfLooks = async (selector) => {
+  await nextFrame();
   const runOnly = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"];
   return [...(await axeFaultsWithDialogs(selector, { runOnly })), ...overflowFaults()];
 };

@@ -21,9 +21,9 @@ def gpus_in_use():
 def after_planning(monkeypatch, action):
     """Have something happen once between the plan and its commit."""
 
-    def plan_then_act(cluster, now):
+    def plan_then_act(cluster, now, **options):
         monkeypatch.undo()
-        plan = plan_cycle(cluster, now)
+        plan = plan_cycle(cluster, now, **options)
         action()
         return plan
 
