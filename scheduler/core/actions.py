@@ -16,6 +16,7 @@ from scheduler.core.placement import Placement, Terms, place_by_evicting, place_
 from scheduler.core.policy import Fitness
 from scheduler.core.ports import with_ports
 from scheduler.core.rebinding import place_by_rebinding
+from scheduler.core.shortcut import is_simple
 from scheduler.core.spec import PriorityClass
 from scheduler.core.states import Phase
 from scheduler.core.topology import drawn_together
@@ -35,7 +36,7 @@ class Actions:
         if cluster.uses_caches and self._is_short_of_gpus(gang):
             return None
         placement = place_now(cluster, gang, terms)
-        if placement is None or self._could_save_a_cell(gang, placement):
+        if self._could_save_a_cell(gang, placement) if placement else self._could_reclaim(gang):
             reclaimed = place_by_evicting(cluster, gang, Reach(gang.vc), terms)
             if placement is None or (reclaimed and reclaimed.opened_leaves < placement.opened_leaves):
                 placement = reclaimed
@@ -111,6 +112,10 @@ class Actions:
         if missing <= 0:
             return False
         return exact_gpus(missing - sum(each.gpus for each in cluster.passers.get(gang.id, {}).values())) > 0
+
+    def _could_reclaim(self, gang: Gang) -> bool:
+        """With no borrower anywhere, the search would only repeat that for free room."""
+        return bool(self._cluster.borrowed_tasks) or not is_simple(self._cluster, gang)
 
     def _could_save_a_cell(self, gang: Gang, free: Placement) -> bool:
         """Breaking into an unused cell to spare a borrower would cost the VC a shape that it has alone."""

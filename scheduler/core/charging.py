@@ -35,7 +35,7 @@ def unload(cluster: Cluster, job_ids: Iterable[int]) -> None:
 
 
 def reload(cluster: Cluster, job_ids: Iterable[int], gangs: Iterable[Gang]) -> None:
-    """Replace these jobs' gangs with the stored ones. Mostly a plan was stored, and they are alike already."""
+    """Replace these jobs' gangs with the stored ones. After a plan was stored, most are alike already."""
     stored: dict[int, dict[int, Gang]] = {job_id: {} for job_id in job_ids}
     for gang in gangs:
         stored[gang.job_id][gang.id] = gang

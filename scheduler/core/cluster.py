@@ -55,6 +55,7 @@ class Cluster:
         self.passers: dict[int, dict[int, Gang]] = {}  # by the waiting gang that may evict them
         self.promotable: dict[str, dict[int, Gang]] = defaultdict(dict)  # by VC
         self.time_limited: dict[int, Gang] = {}
+        self.borrowed_tasks = 0  # with those that are stopping
         self.taken_ports: dict[str, set[int]] = defaultdict(set)  # by address
         # Gangs whose stored form no longer fits the setup, in that form.
         self.misfits: dict[int, Gang] = {}
@@ -182,6 +183,7 @@ class Cluster:
         if seat.cell:
             self._charge(gang, task, host, self.tree.cells[seat.cell], sign)
             return
+        self.borrowed_tasks += sign
         buddy = self.buddies[seat.chain]
         buddy.add_load(host.cell, sign)
         for gpu in seat.gpus:

@@ -60,7 +60,7 @@ def plan_cycle(
     """Decide what starts, what yields, and why the rest waits.
 
     Equal inputs give equal plans. A gang is placed whole, and nobody is evicted for one that would not fit.
-    Without `undoes` the moves stay in the cluster, and the caller must `reload` the plan's jobs, stored or not.
+    Without `undoes` the moves stay in the cluster. The caller then `reload`s the plan's jobs, stored or not.
     """
     with cluster.trial() if undoes else cluster.journal() as before:
         cycle = Cycle(cluster, now, cluster.queues, before)

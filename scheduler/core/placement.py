@@ -14,9 +14,10 @@ from scheduler.core.node_rules import NodeRules
 from scheduler.core.packing import Packing, pack
 from scheduler.core.policy import Fitness, VcPolicy
 from scheduler.core.pools import Bin, Pool
+from scheduler.core.prices import listed_victims
 from scheduler.core.rooms import Rooms
 from scheduler.core.seating import seats_of
-from scheduler.core.shortcut import is_simple, thriftiest_seat
+from scheduler.core.shortcut import is_full, is_simple, thriftiest_seat
 from scheduler.core.victims import Reach, fewest_victims, harm
 from scheduler.core.work import Gang, Need, Seat
 
@@ -62,6 +63,8 @@ def place_now(cluster: Cluster, gang: Gang, terms: Terms = OWN_CELLS) -> Placeme
         for pools in _thriftiest_choices(cluster, gang, terms):
             if is_common and (seat := thriftiest_seat(cluster, gang, *pools.values())):
                 return Placement((seat,))
+            if is_common and is_full(cluster, gang, *pools.values()):
+                continue
             packing = _pack(cluster, gang, pools, None, terms, with_wishes)
             if packing and (seats := seats_of(cluster, gang, pools, packing)):
                 return Placement(seats, (), None, _opened(packing), with_wishes)
@@ -95,13 +98,20 @@ def _least_harmful(cluster: Cluster, gang: Gang, reach: Reach, terms: Terms) -> 
     placements = []
     for pools in _choices(cluster, gang, terms):
         if packing := _pack(cluster, gang, pools, reach, terms, with_wishes=False):
-            demand: dict[Bin, list[Need]] = {}
-            for need, room, count in packing:
-                demand.setdefault(room.bin, []).extend([need] * count)
-            victims = tuple(sorted(fewest_victims(demand, reach), key=lambda victim: victim.id))
+            victims = tuple(sorted(_victims_of(packing, reach), key=lambda victim: victim.id))
             if seats := seats_of(cluster, gang, pools, packing, reach, victims):
                 placements.append(Placement(seats, victims, reach, _opened(packing)))
     return min(placements, key=lambda placement: harm(placement.victims), default=None)
+
+
+def _victims_of(packing: Packing, reach: Reach) -> list[Gang]:
+    (need, room, count), *others = packing
+    if count == 1 and not others and (listed := listed_victims(room.bin, need, reach)) is not None:
+        return listed
+    demand: dict[Bin, list[Need]] = {}
+    for need, room, count in packing:
+        demand.setdefault(room.bin, []).extend([need] * count)
+    return fewest_victims(demand, reach)
 
 
 def _choices(cluster: Cluster, gang: Gang, terms: Terms) -> Iterator[Choice]:

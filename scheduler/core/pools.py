@@ -4,6 +4,7 @@ from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from scheduler.core.amounts import NOTHING, Amounts
 from scheduler.core.cells import Cell, Host, Ledger, share_of
@@ -11,6 +12,7 @@ from scheduler.core.claims import WHOLE
 from scheduler.core.fragmentation import RoomState
 from scheduler.core.hardware import Chain, Sku
 from scheduler.core.index import Key, RoomIndex, SortedIndex
+from scheduler.core.work import Gang
 
 Slot = tuple[str, int]  # a chain and a level
 _NO_TASK = 1 << 62
@@ -47,11 +49,19 @@ class Bin:
         return free.with_gpus(self.host.spare_gpus(self.cell, self.host.taken_gpus))
 
 
+class Price(NamedTuple):
+    """Of evicting in one bin."""
+
+    room: Amounts  # that it could make
+    harm: Key  # of making room for one task; empty if none fits
+    victims: list[Gang]  # for that task
+
+
 @dataclass(slots=True)
 class PriceList:
     """See prices.py. The pool notes which bins have changed since they were priced."""
 
-    prices: dict[Bin, tuple[Amounts, Key] | None] = field(default_factory=dict)  # None until it is needed
+    prices: dict[Bin, Price | None] = field(default_factory=dict)  # None until it is needed
     by_harm: SortedIndex[Bin] = field(default_factory=SortedIndex)
     changed: dict[Bin, None] = field(default_factory=dict)
 

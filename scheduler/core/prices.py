@@ -6,13 +6,12 @@ from heapq import merge
 from scheduler.core.amounts import Amounts
 from scheduler.core.cluster import Cluster
 from scheduler.core.index import Key
-from scheduler.core.pools import Bin, Pool, PriceList
+from scheduler.core.pools import Bin, Pool, Price, PriceList
 from scheduler.core.victims import HARMLESS, Eviction, Reach, gangs_in_reach, harm, harm_to
 from scheduler.core.work import Gang, Need
 
 MAX_LISTS_PER_POOL = 32
 
-Price = tuple[Amounts, Key]  # the room that eviction could make, and its harm for one task: () if none fits
 Offer = tuple[Amounts, Key, Bin]
 
 
@@ -23,7 +22,17 @@ def price_of(bin: Bin, need: Need, reach: Reach) -> Price | None:
         return None
     eviction = Eviction({bin: [need]}, gone, reach.vc)
     room = eviction.rooms[bin]
-    return room, (*harm(eviction.fewest_victims()), bin.cell.order) if eviction.makes_room() else ()
+    if not eviction.makes_room():
+        return Price(room, (), [])
+    victims = eviction.fewest_victims()
+    return Price(room, (*harm(victims), bin.cell.order), victims)
+
+
+def listed_victims(bin: Bin, need: Need, reach: Reach) -> list[Gang] | None:
+    """For one task, if pricing has found them already. The indexes must be fresh."""
+    listed = bin.pool.price_lists.get((need, reach))
+    price = listed.prices.get(bin) if listed and bin not in listed.changed else None
+    return price.victims if price and price.harm else None
 
 
 class Prices:
@@ -49,7 +58,7 @@ class Prices:
 
     def gentlest_first(self) -> Iterator[Offer]:
         listed = self._listed_offers()
-        fresh = sorted(((*price, bin) for bin, price in self._fresh.items() if price[1]), key=_harm)
+        fresh = sorted(((p.room, p.harm, bin) for bin, p in self._fresh.items() if p.harm), key=_harm)
         return iter(merge(listed, fresh, key=_harm)) if fresh else listed
 
     def _listed_offers(self) -> Iterator[Offer]:
@@ -60,14 +69,14 @@ class Prices:
             if bin in self._fresh:
                 position += 1
             elif price := listed.prices[bin]:
-                yield *price, bin
+                yield price.room, price.harm, bin
                 position += 1
             else:
                 listed.prices[bin] = price = price_of(
                     bin, self._need, self._reach._replace(named=frozenset())
                 )
-                if price and price[1]:
-                    listed.by_harm.put(bin, price[1])
+                if price and price.harm:
+                    listed.by_harm.put(bin, price.harm)
                 else:
                     listed.by_harm.discard(bin)
 

@@ -145,17 +145,14 @@ class Rooms:
     def _candidates(
         self, chain_name: str, level: int, enough: Callable[[Iterator[bool]], bool]
     ) -> Iterator[tuple[Cell, list[Offer]]]:
-        full_cells, reach = 0, self._reach
+        full_cells = 0
         for cell in self._cluster.buddies[chain_name].candidates(level, self._within):
             if not any(
                 h.is_open and enough(self._rules.allows(n, h) for n in self._needs) for h in cell.hosts
             ):
                 continue
             bins = [Bin.of(self._pool, cell, host) for host in cell.hosts if host.is_open]
-            priced = [
-                (*((reach and price_of(bin, self._probe, reach)) or (bin.free, HARMLESS)), bin)
-                for bin in bins
-            ]
+            priced = [self._offer(bin) for bin in bins]
             roomy = [each for each in priced if any(each[0].covers(need.amounts) for need in self._needs)]
             offers = [offer for offer in roomy if self._is_useful(offer[2], offer[0])]
             if offers and (enough is any or self._has_devices_for_all(bins)):
@@ -164,6 +161,10 @@ class Rooms:
                 continue  # other cells may have other devices
             elif (full_cells := full_cells + 1) == _MAX_FULL_CELLS:
                 return
+
+    def _offer(self, bin: Bin) -> Offer:
+        price = self._reach and price_of(bin, self._probe, self._reach)
+        return (price.room, price.harm, bin) if price else (bin.free, HARMLESS, bin)
 
     def _has_devices_for_all(self, bins: list[Bin]) -> bool:
         return all(any(self._rules.takes(need, bin) for bin in bins) for need in self._needs if need.devices)

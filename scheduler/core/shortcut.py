@@ -3,6 +3,8 @@
 It gives the seat that the search would. The simulator's checker compares the two.
 """
 
+from math import inf
+
 from scheduler.core.cells import closest_gpus
 from scheduler.core.cluster import Cluster
 from scheduler.core.pools import Pool
@@ -30,3 +32,9 @@ def thriftiest_seat(cluster: Cluster, gang: Gang, pool: Pool) -> Seat | None:
     idle = set(cell.gpus).difference(host.taken_gpus, host.availability.bad_gpus)
     gpus = closest_gpus(cell, int(size.gpus), idle)
     return Seat(host.node, cell.chain.name, bin.owned.id, tuple(sorted(gpus)))
+
+
+def is_full(cluster: Cluster, gang: Gang, pool: Pool) -> bool:
+    """Then the search would find no free room either."""
+    scores = cluster.mixes.waste(gang.vc, pool.sku).scores(gang.amounts)
+    return not any(pool.unbound.values()) and scores.least(pool.states) == inf

@@ -1,7 +1,8 @@
 import django.db.models.deletion
+from django.db import migrations, models
+
 import scheduler.core.states
 import scheduler.models.attempts
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):

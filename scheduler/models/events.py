@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 from django.db import models
 
 from scheduler.models.attempts import TaskAttempt, new_uid
@@ -31,3 +33,14 @@ class Event(models.Model):
                 fields=["task_attempt"], condition=models.Q(task_attempt__isnull=False), name="event_by_task"
             )
         ]
+
+
+@dataclass(frozen=True, slots=True)
+class Happening:
+    """An event that is yet to be stored."""
+
+    job: Job
+    reason: str
+    message: str
+    task: TaskAttempt | None = None
+    is_warning: bool = False

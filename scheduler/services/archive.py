@@ -10,9 +10,10 @@ from django.utils import timezone
 from scheduler.core.spec import JobSpec, RoleSpec
 from scheduler.formats.stored import dump_spec
 from scheduler.models import Job, JobArray, JobAttempt, JobChange, JobRevision, Preemption, TaskAttempt, User
+from scheduler.models.events import Happening
 from scheduler.models.storages import JobOutput
 from scheduler.services import announce, leftovers, targets
-from scheduler.services.changes import Happening, record
+from scheduler.services.changes import record
 from scheduler.services.errors import Refused
 from scheduler.services.stores import log_store
 from scheduler.services.targets import Target

@@ -2,18 +2,20 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
+from typing import Any
 
 from django.db.models import QuerySet
 
 from scheduler.core.states import TRANSITIONS, Change, Phase
 from scheduler.models import Event, Job, JobChange, JobRevision, TaskAttempt
+from scheduler.models.attempts import new_uid
 from scheduler.models.changes import REVISION
+from scheduler.models.events import Happening
 from scheduler.models.prepared import prepared
 from scheduler.services import announce, job_news
-from scheduler.services.many_rows import count_up, insert_ids, insert_rows
+from scheduler.services.many_rows import count_up, insert_ids, upsert
 
 
 def lock_jobs(job_ids: Iterable[int], only: Sequence[str] = ()) -> dict[int, Job]:
@@ -56,42 +58,39 @@ def move(attempt: TaskAttempt, change: Change) -> None:
     attempt.phase = TRANSITIONS[Phase(attempt.phase), change]
 
 
-@dataclass(frozen=True, slots=True)
-class Happening:
-    job: Job
-    reason: str
-    message: str
-    task: TaskAttempt | None = None
-    is_warning: bool = False
-
-
 def record(happenings: Iterable[Happening], now: datetime, *, are_first: bool = False) -> None:
     """Store events of locked jobs. One that its job attempt and task have had before raises a count."""
-    events: dict[tuple[int, str], Event] = {}
-    for each in happenings:
-        identity = (each.job.retries, each.task and each.task.label, each.reason, each.message)
-        fingerprint = hashlib.blake2b(repr(identity).encode(), digest_size=16).hexdigest()
-        event = Event(
-            job=each.job,
-            attempt_number=each.job.retries,
-            task_attempt=each.task,
-            fingerprint=fingerprint,
-            type=Event.WARNING if each.is_warning else Event.NORMAL,
-            reason=each.reason,
-            message=each.message,
-            count=0,
-            first_at=now,
-            last_at=now,
-        )
-        events.setdefault((each.job.pk, fingerprint), event).count += 1
+    listed, events = list(happenings), dict[tuple[int, str], dict[str, Any]]()
+    for each in listed:
+        event = _event(each, now)
+        events.setdefault((event["job"], event["fingerprint"]), event)["count"] += 1
     if not events:
         return
-    reasons = {event.reason for event in events.values()}
-    for job_id, fingerprint, count in () if are_first else _counts({job_id for job_id, _ in events}, reasons):
+    job_ids, reasons = {job_id for job_id, _ in events}, {each.reason for each in listed}
+    for job_id, fingerprint, count in () if are_first else _counts(job_ids, reasons):
         if (job_id, fingerprint) in events:
-            events[job_id, fingerprint].count += count
-    insert_rows([*events.values()], ["job", "fingerprint"], or_update=["count", "last_at", "task_attempt"])
-    job_news.pass_on(events.values())
+            events[job_id, fingerprint]["count"] += count
+    upsert(Event, [*events.values()], ["job", "fingerprint"], or_update=["count", "last_at", "task_attempt"])
+    job_news.pass_on(listed)
+
+
+def _event(happening: Happening, now: datetime) -> dict[str, Any]:
+    """Its fields. A model would take longer to make than its row takes to store."""
+    job, task = happening.job, happening.task
+    identity = (job.retries, task and task.label, happening.reason, happening.message)
+    return {
+        "uid": new_uid(),
+        "job": job.pk,
+        "attempt_number": job.retries,
+        "task_attempt": task and task.pk,
+        "fingerprint": hashlib.blake2b(repr(identity).encode(), digest_size=16).hexdigest(),
+        "type": Event.WARNING if happening.is_warning else Event.NORMAL,
+        "reason": happening.reason,
+        "message": happening.message,
+        "count": 0,
+        "first_at": now,
+        "last_at": now,
+    }
 
 
 def note(job: Job, reason: str, message: str, now: datetime, *, is_warning: bool = False) -> None:

@@ -14,9 +14,10 @@ from scheduler.core.states import Change, Phase
 from scheduler.core.work import Gang
 from scheduler.formats.durations import format_duration
 from scheduler.models import Job, Preemption, Queue, TaskAttempt, VirtualCluster
+from scheduler.models.events import Happening
 from scheduler.models.prepared import prepared
 from scheduler.services import announce, lifecycle
-from scheduler.services.changes import Happening, lock_jobs, mark_changed, move, record
+from scheduler.services.changes import lock_jobs, mark_changed, move, record
 from scheduler.services.many_rows import update_rows
 from scheduler.services.narration import narrate, scaleback_notice, why_preempted
 

@@ -15,8 +15,9 @@ from scheduler.core.phrases import some_of
 from scheduler.core.states import OCCUPYING_PHASES
 from scheduler.models import Event, Job, NodeHold, TaskAttempt, User
 from scheduler.models.attempts import new_uid
+from scheduler.models.events import Happening
 from scheduler.services.capacity import longest_stays
-from scheduler.services.changes import Happening, lock_jobs, mark_changed, record
+from scheduler.services.changes import lock_jobs, mark_changed, record
 from scheduler.services.notifications import Message, job_path, tell
 
 _NEEDED, _NOT_NEEDED = "NodeNeeded", "NodeNotNeeded"

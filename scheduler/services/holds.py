@@ -18,8 +18,9 @@ from scheduler.core.states import OCCUPYING_PHASES, Change
 from scheduler.formats.pasted import is_one_line
 from scheduler.models import Cluster, Job, Node, NodeHold, TaskAttempt, User
 from scheduler.models.attempts import new_uid
+from scheduler.models.events import Happening
 from scheduler.services import hold_notices, lifecycle, setup
-from scheduler.services.changes import Happening, lock_jobs, mark_changed, move, record
+from scheduler.services.changes import lock_jobs, mark_changed, move, record
 from scheduler.services.errors import Refused
 from scheduler.services.layout import node_parts
 from scheduler.services.notifications import Message, tell_admins

@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 
 from scheduler.core.sequencing import overall_state, tally_text
 from scheduler.core.spec import JobNews
-from scheduler.models import Event, Job, JobArray, Subscription
+from scheduler.models import Job, JobArray, Subscription
+from scheduler.models.events import Happening
 from scheduler.models.prepared import prepared
 from scheduler.services.job_report import report_on
 from scheduler.services.notifications import Message, call, job_path, subscription_of, tell
@@ -24,9 +25,9 @@ _ENDINGS = (JobNews.SUCCEEDED, JobNews.FAILED, JobNews.STOPPED)
 _ONLY_ONCE = " You are not told when this happens to other jobs of its array."
 
 
-def pass_on(events: Iterable[Event]) -> None:
+def pass_on(events: Iterable[Happening]) -> None:
     """Once for each change and job attempt, however many tasks it has. An array tells only of its first."""
-    news = {(event.job_id, event.reason): event for event in events if event.reason in _NEWS}
+    news = {(event.job.pk, event.reason): event for event in events if event.reason in _NEWS}
     if not news:
         return
     owners = {event.job.owner_id for event in news.values()}
@@ -39,11 +40,7 @@ def pass_on(events: Iterable[Event]) -> None:
             continue
         # The retry that follows a preemption is no news to someone who has heard of that.
         topic = "again" if change in (JobNews.RETRIED, JobNews.PREEMPTED) else change
-        key = (
-            f"array {job.array_id} first {topic}"
-            if job.array_id
-            else f"job {job.pk} {topic} {event.attempt_number}"
-        )
+        key = f"array {job.array_id} first {topic}" if job.array_id else f"job {job.pk} {topic} {job.retries}"
         body = _body(job, change, event)
         if job.array_id:
             body += _ONLY_ONCE
@@ -79,9 +76,9 @@ def _send(job: Job, message: Message, subscription: Subscription) -> None:
         call(subscription.webhook, message)
 
 
-def _body(job: Job, change: JobNews, event: Event) -> str:
+def _body(job: Job, change: JobNews, event: Happening) -> str:
     if change is JobNews.RUNNING:
-        return f"Attempt {event.attempt_number} is running."
+        return f"Attempt {job.retries} is running."
     if change is JobNews.STOPPED and (request := job.events.filter(reason="StopRequested").first()):
         return request.message
     if change is JobNews.FAILED and job.exit_spec:

@@ -17,6 +17,7 @@ from scheduler.formats.errors import FormatError, Problem
 from scheduler.formats.job import JobFile, parse_job
 from scheduler.formats.stored import dump_spec
 from scheduler.models import Cluster, Dependency, Installation, Job, User, VirtualCluster
+from scheduler.models.events import Happening
 from scheduler.models.prepared import prepared
 from scheduler.services import (
     dependencies,
@@ -29,7 +30,7 @@ from scheduler.services import (
     targets,
 )
 from scheduler.services.audit import log_action
-from scheduler.services.changes import Happening, mark_changed, mark_new, record
+from scheduler.services.changes import mark_changed, mark_new, record
 from scheduler.services.errors import Conflict, Forbidden, Refused
 from scheduler.services.mounts import with_granted_storages
 from scheduler.services.notifications import Message, job_path, shared_stop_key, stop_key, tell

@@ -14,9 +14,10 @@ from scheduler.core.retries import Retry
 from scheduler.core.states import TRANSITIONS, Change, Phase, State
 from scheduler.core.work import Need, gangs_of, shape_of
 from scheduler.models import Cluster, Job, JobAttempt, TaskAttempt
+from scheduler.models.events import Happening
 from scheduler.models.prepared import prepared
 from scheduler.services import announce
-from scheduler.services.changes import Happening, mark_changed, move, record
+from scheduler.services.changes import mark_changed, move, record
 from scheduler.services.many_rows import insert_rows, update_rows
 
 _JOB_PROGRESS = [

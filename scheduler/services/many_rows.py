@@ -1,14 +1,16 @@
 """Statements on many rows. The ORM takes longer to compile them than the database takes to run them."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models.expressions import RawSQL
 
 Rows = Sequence[models.Model]
+Record = Mapping[str, Any]  # values by field, with an id for a foreign key
 Fields = Sequence["models.Field[Any, Any]"]
 
 
@@ -40,30 +42,38 @@ def update_rows(rows: Rows, names: Sequence[str]) -> None:
     """Store these fields of rows that exist."""
     if not rows:
         return
-    table, fields = rows[0]._meta.db_table, _fields(rows, [*names, "id"])
+    table, fields = rows[0]._meta.db_table, _fields(type(rows[0]), [*names, "id"])
     *columns, _ = _columns(fields)
     if _is_postgres():
         settings = ", ".join(f"{column} = given.{column}" for column in columns)
-        _run(f"UPDATE {table} SET {settings} FROM {_given(table)} WHERE {table}.id = given.id", rows, fields)
+        statement = f"UPDATE {table} SET {settings} FROM {_given(table)} WHERE {table}.id = given.id"
     else:
-        _run(
-            f"UPDATE {table} SET {', '.join(f'{each} = %s' for each in columns)} WHERE id = %s", rows, fields
-        )
+        statement = f"UPDATE {table} SET {', '.join(f'{each} = %s' for each in columns)} WHERE id = %s"
+    _run(statement, fields, _values(rows, fields))
 
 
-def insert_rows(rows: Rows, unique: Sequence[str] = (), or_update: Sequence[str] = ()) -> None:
-    """The rows do not learn their ids. One whose `unique` fields exist already changes only `or_update`."""
-    if not rows:
-        return
-    table = rows[0]._meta.db_table
-    fields = [field for field in rows[0]._meta.concrete_fields if not field.primary_key]
-    columns, marks = ", ".join(_columns(fields)), ", ".join(["%s"] * len(fields))
+def insert_rows(rows: Rows) -> None:
+    """The rows do not learn their ids."""
+    if rows:
+        fields = [field for field in rows[0]._meta.concrete_fields if not field.primary_key]
+        _run(_insertion(type(rows[0]), fields), fields, _values(rows, fields))
+
+
+def upsert(
+    model: type[models.Model], records: Sequence[Record], unique: Sequence[str], or_update: Sequence[str]
+) -> None:
+    """A record has every field but the id. One whose `unique` fields exist changes only `or_update`."""
+    fields = _fields(model, list(records[0]))
+    key = ", ".join(_columns(_fields(model, unique)))
+    settings = ", ".join(f"{each} = EXCLUDED.{each}" for each in _columns(_fields(model, or_update)))
+    statement = f"{_insertion(model, fields)} ON CONFLICT ({key}) DO UPDATE SET {settings}"
+    _run(statement, fields, [[record[name] for record in records] for name in records[0]])
+
+
+def _insertion(model: type[models.Model], fields: Fields) -> str:
+    table, columns, marks = model._meta.db_table, ", ".join(_columns(fields)), ", ".join(["%s"] * len(fields))
     source = f"SELECT {columns} FROM {_given(table)}" if _is_postgres() else f"VALUES ({marks})"
-    statement = f"INSERT INTO {table} ({columns}) {source}"
-    if unique:
-        settings = ", ".join(f"{each} = EXCLUDED.{each}" for each in _columns(_fields(rows, or_update)))
-        statement += f" ON CONFLICT ({', '.join(_columns(_fields(rows, unique)))}) DO UPDATE SET {settings}"
-    _run(statement, rows, fields)
+    return f"INSERT INTO {table} ({columns}) {source}"
 
 
 def _execute(statement: str, parameters: Sequence[Any]) -> None:
@@ -76,11 +86,12 @@ def _is_postgres() -> bool:
 
 
 def _given(table: str) -> str:
-    return f"json_populate_recordset(NULL::{table}, %s) AS given"
+    """From two JSON values: what all rows have in common, and a list with the rest of each."""
+    return f"json_populate_recordset(json_populate_record(NULL::{table}, %s), %s) AS given"
 
 
-def _fields(rows: Rows, names: Sequence[str]) -> Fields:
-    by_name = {field.name: field for field in rows[0]._meta.concrete_fields}
+def _fields(model: type[models.Model], names: Sequence[str]) -> Fields:
+    by_name = {field.name: field for field in model._meta.concrete_fields}
     return [by_name[name] for name in names]
 
 
@@ -88,18 +99,34 @@ def _columns(fields: Fields) -> list[str]:
     return [f'"{field.column}"' for field in fields]
 
 
-def _run(statement: str, rows: Rows, fields: Fields) -> None:
-    """PostgreSQL gets all rows as one JSON value. SQLite is in this process, so a loop is as quick."""
+def _values(rows: Rows, fields: Fields) -> list[list[Any]]:
+    return [list(map(attrgetter(field.attname), rows)) for field in fields]
+
+
+def _run(statement: str, fields: Fields, by_field: Sequence[list[Any]]) -> None:
+    """PostgreSQL gets all rows at once. SQLite is in this process, so a loop is as quick."""
+    if _is_postgres():
+        parts = _split(fields, by_field)
+        _execute(statement, [json.dumps(each, default=datetime.isoformat) for each in parts])
+        return
     connection = connections[DEFAULT_DB_ALIAS]
+    stored = ([_stored(v, f, connection) for v in values] for f, values in zip(fields, by_field, strict=True))
     with connection.cursor() as cursor:
-        if _is_postgres():
-            records = [{field.column: getattr(row, field.attname) for field in fields} for row in rows]
-            cursor.execute(statement, [json.dumps(records, default=datetime.isoformat)])
-        else:
-            cursor.executemany(statement, [[_stored(row, f, connection) for f in fields] for row in rows])
+        cursor.executemany(statement, list(zip(*stored, strict=True)))
 
 
-def _stored(row: models.Model, field: "models.Field[Any, Any]", connection: Any) -> Any:
-    value = getattr(row, field.attname)
+def _split(fields: Fields, by_field: Sequence[list[Any]]) -> tuple[Record, list[Record]]:
+    common, records = {}, [dict[str, Any]() for _ in by_field[0]]
+    for field, values in zip(fields, by_field, strict=True):
+        column = str(field.column)
+        if values.count(values[0]) == len(values):
+            common[column] = values[0]
+            continue
+        for record, value in zip(records, values, strict=True):
+            record[column] = value
+    return common, records
+
+
+def _stored(value: Any, field: "models.Field[Any, Any]", connection: Any) -> Any:
     is_ready = value is None or (type(value) in (int, str, bool) and type(field) is not models.JSONField)
     return value if is_ready else field.get_db_prep_save(value, connection)

@@ -16,9 +16,10 @@ from scheduler.core.states import OCCUPYING_PHASES, Change, Phase
 from scheduler.executors.interface import Exit, Fault, Report
 from scheduler.logs.terminal import plain_lines
 from scheduler.models import Installation, Job, TaskAttempt
+from scheduler.models.events import Happening
 from scheduler.models.prepared import prepared
 from scheduler.services import announce, lifecycle
-from scheduler.services.changes import Happening, lock_jobs, mark_changed, move, record
+from scheduler.services.changes import lock_jobs, mark_changed, move, record
 from scheduler.services.engine_events import engine_text, store_notes
 from scheduler.services.many_rows import update_rows
 from scheduler.services.stores import log_store

@@ -4,9 +4,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from scheduler.models import Alert, Job, JobArray, User
+from scheduler.models.events import Happening
 from scheduler.services import targets
 from scheduler.services.audit import log_action
-from scheduler.services.changes import Happening, lock_jobs, mark_changed, note, record
+from scheduler.services.changes import lock_jobs, mark_changed, note, record
 from scheduler.services.errors import Conflict, Forbidden, Refused
 from scheduler.services.notifications import Message, job_path, tell
 

@@ -10,9 +10,10 @@ from django.utils import timezone
 
 from scheduler.core.amounts import plural
 from scheduler.models import Job, JobTag, Retention, TaskAttempt
+from scheduler.models.events import Happening
 from scheduler.models.jobs import JobQuerySet
 from scheduler.services import archive, targets
-from scheduler.services.changes import Happening, lock_jobs, record
+from scheduler.services.changes import lock_jobs, record
 from scheduler.services.errors import Refused
 from scheduler.services.stores import log_store
 from scheduler.services.validation import check_fields
