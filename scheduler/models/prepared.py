@@ -1,7 +1,8 @@
-"""Queries that the ORM turns into SQL only once, as that takes it longer than running a small one."""
+"""Queries that are turned into SQL and planned only once, as each takes longer than running a small one."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +15,8 @@ from django.db.models.expressions import RawSQL
 
 Row = TypeVar("Row")
 Arguments = TypeVarTuple("Arguments")
+# A kept plan may date from when its table was small. For many values it could read all of it for each.
+_MOST_VALUES_FOR_KEPT_PLAN = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +53,24 @@ def prepared(build: Callable[[*Arguments], "QuerySet[Any, Row]"]) -> Callable[[*
         queryset, compiler = template.all(), copy(compiler)
         compiler.connection, compiler.as_sql = connection, lambda: (sql, parameters)
         queryset.query.get_compiler = lambda *_, **__: compiler
-        return list(queryset)
+        is_small = all(len(each) <= _MOST_VALUES_FOR_KEPT_PLAN for each in values if isinstance(each, list))
+        with _keeping_plans(connection) if is_small and connection.vendor == "postgresql" else nullcontext():
+            return list(queryset)
 
     return run
+
+
+@contextmanager
+def _keeping_plans(connection: Any) -> Iterator[None]:
+    """Django's cursors put the values into the SQL, so PostgreSQL never sees the same statement twice."""
+    connection.ensure_connection()
+    driver = connection.connection
+    usual = driver.cursor_factory, driver.prepare_threshold
+    driver.cursor_factory, driver.prepare_threshold = connection.Database.Cursor, 1
+    try:
+        yield
+    finally:
+        driver.cursor_factory, driver.prepare_threshold = usual
 
 
 def _is_many(argument: object) -> bool:

@@ -1,12 +1,13 @@
 from django.db import models
 
 from scheduler.models.attempts import TaskAttempt
+from scheduler.models.prepared import prepared
 from scheduler.monitoring.local import SIMULATED
 
 
 class MonitorManager(models.Manager["Monitor"]):
     def current(self) -> "Monitor":
-        return self.get_or_create(pk=1)[0]
+        return (_stored_monitor() or self.get_or_create(pk=1))[0]
 
 
 class Monitor(models.Model):
@@ -58,3 +59,8 @@ class Reading(models.Model):
             models.Index(fields=["task", "at"]),
             models.Index(fields=["node", "at"]),
         ]
+
+
+@prepared
+def _stored_monitor() -> models.QuerySet[Monitor]:
+    return Monitor.objects.filter(pk=1)

@@ -115,7 +115,7 @@ def _run(statement: str, fields: Fields, by_field: Sequence[list[Any]]) -> None:
         cursor.executemany(statement, list(zip(*stored, strict=True)))
 
 
-def _split(fields: Fields, by_field: Sequence[list[Any]]) -> tuple[Record, list[Record]]:
+def _split(fields: Fields, by_field: Sequence[list[Any]]) -> tuple[Record, Sequence[Record]]:
     common, records = {}, [dict[str, Any]() for _ in by_field[0]]
     for field, values in zip(fields, by_field, strict=True):
         column = str(field.column)

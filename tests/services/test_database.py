@@ -1,17 +1,18 @@
-"""Prepared queries, and embedded mode's connections."""
+"""Prepared queries, statements on many rows, and embedded mode's connections."""
 
 from datetime import timedelta
 from unittest import mock
 
 import pytest
-from django.db import OperationalError
-from django.db.models import Max
+from django.db import OperationalError, connection
+from django.db.models import F, Max
 from django.db.models.sql.compiler import SQLCompiler
 from django.db.utils import ConnectionHandler
 from django.utils import timezone
 
-from scheduler.models import Job
+from scheduler.models import Job, TaskAttempt
 from scheduler.models.prepared import prepared
+from scheduler.services.many_rows import update_rows
 
 
 def others_before(owner, names, ids, before):
@@ -63,6 +64,40 @@ def test_django_still_lets_a_query_be_compiled_once_and_reads_its_rows_as_ever(w
     assert Job not in [call.args[0].query.model for call in compiling.call_args_list]
 
 
+def test_postgresql_keeps_the_plans_of_prepared_queries_for_few_values_alone(world):
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite keeps no plans: run with --postgres")
+
+    def kept_plans():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT count(*) FROM pg_prepared_statements WHERE statement ~ 'AS \"marked\"'")
+            return cursor.fetchone()[0]
+
+    def build(ids):
+        return Job.objects.filter(pk__in=ids).annotate(marked=F("name")).values_list("marked", flat=True)
+
+    job, ask = world.submit("job"), prepared(build)
+    for _ in range(10):
+        assert ask([job.pk, *range(-100, 0)]) == list(build([job.pk])) == ["job"]
+    assert kept_plans() == 0
+    for _ in range(10):
+        assert ask([job.pk]) == ["job"]
+    assert kept_plans() == 1
+
+
+@pytest.mark.parametrize("names", [("same", "same", "same"), ("same", "same", "other"), ("", "a", '"}]')])
+def test_rows_stored_at_once_keep_their_own_values_and_those_in_common(world, names):
+    for number in range(4):
+        world.submit(f"job{number}")
+    *tasks, untouched = TaskAttempt.objects.order_by("pk")
+    now = timezone.now()
+    for task, name in zip(tasks, names, strict=True):
+        task.node, task.placed_at, task.claims = name, now if name else None, [[name, "PGPU", 1000]]
+    update_rows(tasks, ["node", "placed_at", "claims"])
+    stored = TaskAttempt.objects.order_by("pk").values_list("node", "placed_at", "claims")
+    assert list(stored) == [(task.node, task.placed_at, task.claims) for task in (*tasks, untouched)]
+
+
 @pytest.fixture
 def connect(tmp_path, django_db_blocker):
     options = {"timeout": 0.05, "transaction_mode": "IMMEDIATE", "init_command": "PRAGMA journal_mode=WAL"}
@@ -71,8 +106,8 @@ def connect(tmp_path, django_db_blocker):
         yield lambda: ConnectionHandler({"default": settings})["default"]
 
 
-def begin(connection):
-    connection.set_autocommit(False, force_begin_transaction_with_broken_autocommit=True)
+def begin(writer):
+    writer.set_autocommit(False, force_begin_transaction_with_broken_autocommit=True)
 
 
 def test_the_next_user_of_a_connection_is_not_left_in_an_old_snapshot(connect):
