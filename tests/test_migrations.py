@@ -4,7 +4,11 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from scheduler.models import Job
+from scheduler.models import Event, Job, JobAttempt, TaskAttempt
+
+
+def stored_rows():
+    return [list(model.objects.order_by("pk").values()) for model in (Job, JobAttempt, TaskAttempt, Event)]
 
 
 def job_indexes():
@@ -13,17 +17,19 @@ def job_indexes():
 
 
 @pytest.mark.django_db(transaction=True)
-def test_the_orders_of_the_list_get_their_indexes_with_jobs_stored(world):
+def test_ended_running_and_waiting_jobs_come_through_the_later_migrations(world):
     world.end(world.run("ended"))
+    running = world.run("running")
     world.submit("waiting")
-    stored = list(Job.objects.order_by("pk").values())
+    stored = stored_rows()
     call_command("migrate", "scheduler", "0002", verbosity=0)
     assert "job_in_order_of_name" not in job_indexes()
     call_command("migrate", verbosity=0)
     assert job_indexes() >= {index.name for index in Job._meta.indexes if "order" in index.name}
-    assert list(Job.objects.order_by("pk").values()) == stored
-    world.tick()
-    assert set(Job.objects.values_list("state", flat=True)) == {"SUCCEEDED", "RUNNING"}
+    assert stored_rows() == stored
+    world.restart()
+    world.end(running)
+    assert list(Job.objects.order_by("pk").values_list("state", flat=True)) == [*["SUCCEEDED"] * 2, "RUNNING"]
 
 
 def test_no_change_of_a_model_lacks_its_migration(db):

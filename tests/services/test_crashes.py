@@ -7,7 +7,7 @@ from django.db import connection
 
 from scheduler.core.cycle import plan_cycle
 from scheduler.models import TaskAttempt, VirtualCluster
-from scheduler.services import cycle, jobs
+from scheduler.services import archive, cycle, jobs
 from scheduler.services.cycle import Scheduler
 from scheduler.services.observations import record_reports
 from scheduler.services.usage import vc_usage
@@ -81,6 +81,26 @@ def test_a_plan_that_a_stop_overtook_evicts_nobody(world, monkeypatch):
     after_planning(monkeypatch, lambda: jobs.stop(world.alice, urgent))
     world.tick()
     assert [task.phase for task in low.task_attempts.all()] == ["running", "running"]
+
+
+def test_the_other_moves_of_a_refused_plan_are_planned_again(world, monkeypatch):
+    stopped, first, second = (world.submit(name, gpus=8) for name in ("stopped", "first", "second"))
+    after_planning(monkeypatch, lambda: jobs.stop(world.alice, stopped))
+    world.tick()
+    assert [world.state(job) for job in (stopped, first, second)] == ["STOPPED", "RUNNING", "RUNNING"]
+
+
+def test_a_plan_for_a_job_that_was_deleted_meanwhile_is_refused(world, monkeypatch):
+    job = world.submit("job")
+
+    def stop_and_delete():
+        jobs.stop(world.alice, job)
+        job.refresh_from_db()
+        archive.delete(world.alice, job)
+
+    after_planning(monkeypatch, stop_and_delete)
+    world.tick()
+    assert (world.executor.launches, gpus_in_use()) == ({}, 0)
 
 
 def test_a_plan_that_another_scheduler_overtook_is_refused(world, monkeypatch):
