@@ -136,7 +136,6 @@ REST_FRAMEWORK = {
 DATABASES: dict[str, Any]
 CACHES: dict[str, Any]
 CHANNEL_LAYERS: dict[str, Any]
-CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 if IS_EMBEDDED:
     DATABASES = {
         "default": {
@@ -153,7 +152,8 @@ if IS_EMBEDDED:
     CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
     CHANNEL_LAYERS = {"default": {"BACKEND": "portal.live.layer.ThreadSafeLayer"}}
     CELERY_BROKER_URL = "memory://localhost/"
-    CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.01}  # the default adds a second to each task
+    CELERY_BROKER_TRANSPORT = "portal.memory_broker:Transport"
+    CELERY_WORKER_ENABLE_REMOTE_CONTROL = False  # its queue would be a second one to wait on
 else:
     DATABASES = {"default": dj_database_url.parse(_DATABASE_URL, engine="portal.postgres")}
     DATABASES["default"]["OPTIONS"] = {

@@ -4,7 +4,6 @@ import os
 import socket
 
 from celery.beat import Scheduler, Service
-from django.conf import settings
 
 from portal.celery import make_app
 
@@ -13,8 +12,6 @@ def work(queue: str) -> None:
     """The solo pool runs tasks in the worker itself, where the scheduler keeps its memory."""
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks load every view, and Celery ignores the result
     app = make_app()  # Celery keeps the choice of queues on the app, so each worker needs its own
-    if settings.IS_EMBEDDED and queue != "cycle":
-        app.conf.broker_transport_options = {"polling_interval": 0.5}
     app.WorkController(
         hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
         queues=[queue],

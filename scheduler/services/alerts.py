@@ -7,12 +7,13 @@ from datetime import datetime, timedelta
 from itertools import count
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from scheduler.core.states import Phase, State
 from scheduler.formats.durations import roughly
 from scheduler.models import Alert, AlertRule, TaskAttempt, User
+from scheduler.models.prepared import prepared
 from scheduler.monitoring.conditions import Condition
 from scheduler.services import alert_actions, announce
 from scheduler.services.audit import log_action
@@ -31,10 +32,11 @@ _rounds = count()
 
 def evaluate_rules() -> None:
     """On a large cluster the rules about jobs take turns, so that a round does not grow with it."""
-    turns = TaskAttempt.objects.filter(phase=Phase.RUNNING).count() // TASKS_FOR_EACH_TURN + 1
-    this_round = next(_rounds)
+    running = TaskAttempt.objects.filter(phase=Phase.RUNNING).count()
+    turns, this_round = running // TASKS_FOR_EACH_TURN + 1, next(_rounds)
     for rule_id, condition in AlertRule.objects.values_list("pk", "condition"):
-        if Condition(condition).is_about_jobs and (this_round + rule_id) % turns:
+        is_due = (running or _an_open_alert(rule_id)) and (this_round + rule_id) % turns == 0
+        if Condition(condition).is_about_jobs and not is_due:
             continue
         try:
             evaluate(rule_id)
@@ -49,6 +51,8 @@ def evaluate(rule_id: int) -> None:
     is_internal = rule.is_enabled and rule.kind is not Condition.EXTERNAL
     # Read before the transaction, to keep it short.
     cases = {case.key: case for case in cases_of(rule, now)} if is_internal else {}
+    if not (cases or rule.kind is Condition.LEFTOVER or _an_open_alert(rule_id)):
+        return  # only that kind holds GPUs, which it may have to let go
     with transaction.atomic():
         if not (rule := AlertRule.objects.select_for_update().filter(pk=rule_id).first()):
             return
@@ -130,3 +134,8 @@ def _outlived(now: datetime) -> Q:
     has_stopped = Q(job__isnull=False) & ~Q(job__state=State.RUNNING)
     restarted = Alert.objects.open().filter(job__attempts__created_at__gt=F("created_at")).values("pk")
     return has_stopped | Q(pk__in=restarted) | Q(seen_at__lt=now - EXTERNAL_SILENCE)
+
+
+@prepared
+def _an_open_alert(rule_id: int) -> QuerySet[Alert, int]:
+    return Alert.objects.open().filter(rule=rule_id).values_list("pk", flat=True).order_by()[:1]
