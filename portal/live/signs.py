@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from django.db.models import Aggregate, F, OuterRef, QuerySet, Subquery, Sum
+from django.db.models import Aggregate, BigIntegerField, F, OuterRef, QuerySet, Subquery, Sum, Value
 
 from scheduler.models import Alert, Event, Job, JobTag, TaskAttempt
 from scheduler.models.changes import REVISION
@@ -12,7 +12,7 @@ from scheduler.models.prepared import prepared
 # All of a job that `JobQuerySet.visible_to` and its address depend on.
 _ACCESS = ("owner", "name", "vc", "deleted_at")
 _STATE = ("state", "is_deferred", "retries", "stop_requested_at", "lease_ends_at", "archived_at")
-_WHICH_ROWS = Sum(F("pk") + 2**40)  # their number and their ids in one value
+_WHICH_ROWS = Sum(F("pk") + Value(2**40, BigIntegerField()))  # their number and their ids in one value
 
 
 class Signs(NamedTuple):

@@ -1,6 +1,9 @@
 """Prepared queries, statements on many rows, and embedded mode's connections."""
 
-from datetime import timedelta
+import sys
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from inspect import isfunction, signature
 from unittest import mock
 
 import pytest
@@ -8,8 +11,10 @@ from django.db import OperationalError, connection
 from django.db.models import F, Max
 from django.db.models.sql.compiler import SQLCompiler
 from django.db.utils import ConnectionHandler
+from django.urls import get_resolver
 from django.utils import timezone
 
+import portal.live.signs  # noqa: F401
 from scheduler.models import Job, TaskAttempt
 from scheduler.models.prepared import prepared
 from scheduler.services.many_rows import update_rows
@@ -62,6 +67,27 @@ def test_django_still_lets_a_query_be_compiled_once_and_reads_its_rows_as_ever(w
     with mock.patch.object(SQLCompiler, "as_sql", autospec=True, side_effect=SQLCompiler.as_sql) as compiling:
         assert ask(ids) == expected != []
     assert Job not in [call.args[0].query.model for call in compiling.call_args_list]
+
+
+def every_prepared_query():
+    assert get_resolver().url_patterns  # which imports the pages and the API
+    code = prepared(others_before).__code__
+    modules = [module for name, module in sys.modules.items() if name.startswith(("portal.", "scheduler."))]
+    values = (value for module in modules for value in vars(module).values())
+    return {value for value in values if isfunction(value) and value.__code__ is code}
+
+
+def test_every_prepared_query_answers_as_the_orm_does(world):
+    """PostgreSQL gets their values apart from the SQL, and is then stricter about types."""
+    job = world.run("job")
+    task = job.task_attempts.get()
+    examples = {int: job.pk, str: job.name, datetime: timezone.now()}
+    examples |= {Collection[int]: [job.pk, 0], Collection[str]: [job.name, task.uid]}
+    queries = every_prepared_query()
+    assert len(queries) > 30
+    for ask in queries:
+        arguments = [examples[each.annotation] for each in signature(ask).parameters.values()]
+        assert ask(*arguments) == list(ask.__wrapped__(*arguments)), ask
 
 
 def test_postgresql_keeps_the_plans_of_prepared_queries_for_few_values_alone(world):
