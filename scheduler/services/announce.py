@@ -7,6 +7,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Iterable
+from contextvars import Context
 from functools import cache, partial
 
 from celery import current_app
@@ -20,6 +21,8 @@ ALL_JOBS_GROUP = "jobs"
 EXECUTOR_GROUP = "executor"
 _WAKE_UP_PENDING = "cycle-pending"
 _WAKE_UP_SECONDS = 10
+# Django keeps a cache's connection in the context, so with the caller's each wake-up would open a new one.
+_WAKE_UP_CONTEXT = Context()
 
 
 def jobs_changed(job_ids: Iterable[int]) -> None:
@@ -33,7 +36,7 @@ def wake_executor() -> None:
 
 
 def wake_scheduler() -> None:
-    transaction.on_commit(lambda: hint_loop().call_soon_threadsafe(_enqueue_cycle))
+    transaction.on_commit(lambda: hint_loop().call_soon_threadsafe(_enqueue_cycle, context=_WAKE_UP_CONTEXT))
 
 
 def cycle_begins() -> None:

@@ -2,6 +2,7 @@
 
 import psutil
 import psycopg
+import redis
 
 from tests.support.job_files import job_file
 
@@ -14,6 +15,20 @@ def test_a_job_submitted_while_redis_is_down_runs_once_it_is_back(production, br
         page.goto(f"{production.url}/jobs/admin/patient/")
     assert production.wait_for_state("patient", "SUCCEEDED")["jobStatus"]["retries"] == 0
     page.wait_for_selector("[data-job-state=SUCCEEDED]")
+
+
+def test_wake_ups_share_their_connection_to_redis(production, broker):
+    with redis.Redis.from_url(broker.url) as client:
+
+        def connections_after(names):
+            for name in names:
+                production.submit(job_file(name))
+            for name in names:
+                production.wait_for_state(name, "SUCCEEDED")
+            return client.info("stats")["total_connections_received"]
+
+        before = connections_after(["warming"])
+        assert connections_after([f"waking{number}" for number in range(12)]) - before < 6
 
 
 def test_killed_workers_and_cut_connections_lose_and_repeat_nothing(production, tmp_path):
