@@ -1,12 +1,14 @@
 """The job list's filters and orders, for pages and API alike."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django.db import connection
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
-from django.db.models.lookups import IsNull
+from django.db.models.functions import Upper
+from django.db.models.lookups import IsNull, Regex
 
 from scheduler.core.states import FINAL_STATES
 from scheduler.models import Job, JobTag, User, VirtualCluster
@@ -167,4 +169,12 @@ def _keyword_filter(word: str) -> Q:
     # By id: an "or" with a subquery can use no index.
     owners = list(User.objects.filter(username__icontains=word).values_list("pk", flat=True))
     vcs = list(VirtualCluster.objects.filter(name__icontains=word).values_list("pk", flat=True))
-    return Q(name__icontains=word) | Q(owner__in=owners) | Q(vc__in=vcs)
+    return _in_name(word) | Q(owner__in=owners) | Q(vc__in=vcs)
+
+
+def _in_name(word: str) -> Q:
+    if connection.vendor != "postgresql" or not re.fullmatch("[A-Za-z0-9]{2}", word):
+        return Q(name__icontains=word)
+    # The index knows runs of three and the ends of words, so name all that can follow in a job's name.
+    at_an_end = Q(name__iendswith=word) | Q(name__icontains=f"{word}-") | Q(name__icontains=f"{word}_")
+    return Q(Regex(Upper("name"), f"{word.upper()}[A-Z0-9]")) | at_an_end

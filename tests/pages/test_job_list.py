@@ -1,4 +1,5 @@
 import csv
+import re
 
 import pytest
 from django.db import connection
@@ -7,6 +8,7 @@ from pytest_django.asserts import assertContains, assertNotContains
 
 from portal.pages import capped_pages, job_export, job_list
 from portal.pages.job_list import PAGE_SIZE
+from scheduler.formats.fields import NAME
 from scheduler.services import job_search, jobs, tags
 
 
@@ -31,6 +33,14 @@ def test_filters_search_and_order_come_from_the_url(world, listed):
     assert listed("user=*&state=WAITING,RUNNING") == ["bobs", "big"]
     assert listed("priority=prod") == listed("q=BI") == ["big"]
     assert listed("sort=totalGpuNumber") == listed("sort=-jobName") == ["halting", "big"]
+
+
+def test_two_letters_are_found_before_anything_that_a_name_may_hold(world, listed):
+    signs = [each for each in map(chr, range(256)) if not each.isalnum() and re.fullmatch(NAME.pattern, each)]
+    names = ["zq", "a-Zq", "xzqy", "xZQY", "zq9", *(f"zq{sign}" for sign in signs)]
+    for name in (*names, "z-q", "qz"):
+        world.submit(name)
+    assert listed("q=zQ") == names[::-1]
 
 
 def test_a_job_that_names_no_class_is_listed_in_the_class_that_it_gets(world, client, listed):
