@@ -2,7 +2,6 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from scheduler.core.holds import HoldKind
@@ -72,9 +71,15 @@ def test_a_dry_run_stores_nothing_and_a_real_submission_gets_the_same_decision(w
     world.run("half", gpus=4)
     alice = api(world.alice)
     alice.get("/jobs")  # a token notes its first use
-    with CaptureQueriesContext(connection) as queries:
+    verbs = set()
+
+    def note_verb(execute, sql, *rest):  # Django's own record has no SQL for PostgreSQL's named cursors
+        verbs.add(sql.split()[0])
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(note_verb):
         waits = preview(alice, gpus=8)
-    assert [query["sql"] for query in queries if not query["sql"].startswith("SELECT")] == []
+    assert verbs == {"SELECT"}
     assert (waits["decision"], waits["victims"]) == ("wait", [])
     assert by_code(waits["wouldStartSooner"])["FewerGpus"].startswith("4 GPUs")
     assert waits["startEstimate"] == {
