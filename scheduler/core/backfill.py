@@ -65,6 +65,11 @@ class Ahead:
         )
         return [line for line in lines if line]
 
+    def wanted_pools(self, gang: Gang) -> frozenset[Pool]:
+        """Those that it could use and another job waits for."""
+        lines = ((pool, self._waiting.get(pool, ())) for pool in self._pools_of(gang))
+        return frozenset(pool for pool, line in lines if any(each.job_id != gang.job_id for each in line))
+
     def passed_by(self, gang: Gang, placement: Placement) -> list[Gang]:
         """Those of its own class; a higher one may evict it anyway."""
         if not self._waiting:

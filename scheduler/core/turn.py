@@ -83,6 +83,8 @@ class Turn:
         delayed = self._delayed_by(gang, placement) if placement else None
         if placement and not delayed and self._take(gang, placement, terms, drus):
             return
+        if delayed and self._start_out_of_the_way(gang, allowance):
+            return
         if likeness not in self._failed or self._rebalancer:
             self._failed.add(likeness)
             self._note_wait(gang, terms, delayed)
@@ -121,6 +123,12 @@ class Turn:
 
     def _delayed_by(self, gang: Gang, placement: Placement) -> Gang | None:
         return None if gang.backfill or self._scaleback else self._ahead.would_be_delayed(gang, placement)
+
+    def _start_out_of_the_way(self, gang: Gang, allowance: Allowance | None) -> bool:
+        """On another SKU that it accepts, for which nobody ahead waits."""
+        terms = Terms(allowance=allowance, barred=self._ahead.wanted_pools(gang))
+        placement = self._actions.find_guaranteed(gang, terms)
+        return bool(placement and self._take(gang, placement, terms, {}))
 
     def _take(self, gang: Gang, placement: Placement, terms: Terms, drus: dict[int, Figures]) -> bool:
         passed = self._ahead.passed_by(gang, placement)

@@ -3,11 +3,12 @@ from dataclasses import replace
 import pytest
 
 from scheduler.core.effects import Outcome, effects_of
+from scheduler.core.hardware import CellType, Hardware, PhysicalCell, Quota, Sku
 from scheduler.core.policy import ANY_SKU, Bounds, VcPolicy
 from scheduler.core.queue import Line
 from scheduler.core.shares import Shares
 from scheduler.core.states import Phase
-from tests.core.bench import Bench, need, owns
+from tests.core.bench import Bench, hardware, need, owns
 
 
 def line(bench):
@@ -140,6 +141,28 @@ def test_without_backfill_a_job_passes_only_if_its_limit_or_its_size_rules_out_a
 
     assert bench.in_phase(Phase.QUEUED) == ["first", "x", "z"]
     assert "could delay first" in bench.reasons("x")["WouldDelayAnother"]
+
+
+@pytest.mark.parametrize("is_lent", [False, True])
+def test_without_backfill_a_job_takes_another_sku_rather_than_delay_the_first(is_lent):
+    bench = Bench(1)
+    usual = hardware(1)
+    other_node = PhysicalCell("OTHER-NODE", "other", (PhysicalCell("OTHER", "0"), PhysicalCell("OTHER", "1")))
+    bench.restart(
+        hardware=Hardware(
+            {**usual.skus, "OTHER": Sku("OTHER", 1, 4000, 1000)},
+            {**usual.cell_types, "OTHER-NODE": CellType("OTHER-NODE", "OTHER", 2, is_node=True)},
+            (*usual.roots, other_node),
+        ),
+        quotas={"a": Quota({"RACK.NODE": 1, "OTHER-NODE": 1})},
+    )
+    bench.run("old", need(7, sku="GPU"))
+    bench.run("first", need(8, sku="GPU"))
+    if is_lent:
+        bench.run("borrower", need(2, sku="OTHER"), vc="b", priority_class="oppo")
+    bench.run("either", need(1), backfill=False)
+    assert [seat.node for seat in bench.stored["either"].seats] == ["other"]
+    assert bench.phase("first") is Phase.QUEUED
 
 
 def test_small_jobs_without_limits_together_leave_room_for_the_first_in_line():

@@ -121,7 +121,7 @@ class Moves:
         )
         cells |= before & after
         bindings.used[winner.vc] = [block for block in bindings.used[winner.vc] if block.id in cells]
-        is_tied = policy.caps or policy.queue_policy != "backfill"
+        is_tied = policy.caps or policy.queue_policy != "backfill" or self._may_have_made_way(winner)
         siblings = [gang for gang in (*staying, *leaving) if gang.job_id == winner.job_id]
         search = Search(setup, layout, self._now, staying, bindings)
         for skus in [rules.skus_of(layout, winner)] if is_tied else rules.sku_choices(setup, layout, winner):
@@ -132,6 +132,11 @@ class Moves:
                 raise BrokenPromise(
                     4, f"{victim.label} could have been spared: {winner.label} fits in {where}"
                 )
+
+    def _may_have_made_way(self, winner: Gang) -> bool:
+        """Without backfill it must leave a SKU's free room to those who wait for it."""
+        waiting = (gang for gang in self._before.values() if gang.is_queued and gang.vc == winner.vc)
+        return not winner.backfill and any(gang.job_id != winner.job_id for gang in waiting)
 
     def _around(self, winner: Gang, spared: Gang, is_reclaim: bool) -> tuple[list[Gang], list[Gang]]:
         """Who stays and who leaves. The plan's order is unknown, so others count before and after it."""
