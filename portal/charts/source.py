@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
-
 from scheduler.formats.durations import roughly
 from scheduler.models import Monitor, User
-from scheduler.models.prepared import prepared
 from scheduler.services.series import recent_seconds, seconds_since
 
 
@@ -18,7 +15,7 @@ class Source:
 
     @classmethod
     def seen_by(cls, user: User) -> "Source":
-        monitor = (_monitors() or [Monitor()])[0]
+        monitor = Monitor.objects.current()
         return cls(monitor.is_simulated, _trouble(monitor, user), roughly(recent_seconds()))
 
 
@@ -32,8 +29,3 @@ def _trouble(monitor: Monitor, user: User) -> str:
         cause = monitor.problem if user.is_admin else "Roost cannot read some GPUs. An admin can see why."
         return f"Some use is unknown. {cause}"
     return ""
-
-
-@prepared
-def _monitors() -> QuerySet[Monitor]:
-    return Monitor.objects.all()

@@ -1,4 +1,4 @@
-"""Queries that are turned into SQL and planned only once, as each takes longer than running a small one."""
+"""Queries that are turned into SQL once, and small ones planned once, as each takes longer than a run."""
 
 import json
 from collections.abc import Callable, Collection, Iterator

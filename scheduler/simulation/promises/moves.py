@@ -108,7 +108,7 @@ class Moves:
 
     def _check_needed(self, victim: Gang, winner: Gang) -> None:
         """The winner must not fit anywhere with only its other victims gone."""
-        setup, layout, policy = self._setup, self._layout, self._setup.policy(winner.vc)
+        setup, layout = self._setup, self._layout
         is_reclaim = self._after[victim.id].is_borrowed
         staying, leaving = self._around(winner, victim, is_reclaim)
         bindings = layout.bindings(setup, [*staying, *leaving])
@@ -121,10 +121,9 @@ class Moves:
         )
         cells |= before & after
         bindings.used[winner.vc] = [block for block in bindings.used[winner.vc] if block.id in cells]
-        is_tied = policy.caps or policy.queue_policy != "backfill" or self._may_have_made_way(winner)
         siblings = [gang for gang in (*staying, *leaving) if gang.job_id == winner.job_id]
         search = Search(setup, layout, self._now, staying, bindings)
-        for skus in [rules.skus_of(layout, winner)] if is_tied else rules.sku_choices(setup, layout, winner):
+        for skus in self._choices_open_to(winner):
             if found := search.finds(
                 winner, skus, siblings, borrowing=False, may_open=may_open if is_reclaim else inf
             ):
@@ -133,10 +132,15 @@ class Moves:
                     4, f"{victim.label} could have been spared: {winner.label} fits in {where}"
                 )
 
-    def _may_have_made_way(self, winner: Gang) -> bool:
-        """Without backfill it must leave a SKU's free room to those who wait for it."""
+    def _choices_open_to(self, winner: Gang) -> list[rules.Skus]:
+        taken, policy = rules.skus_of(self._layout, winner), self._setup.policy(winner.vc)
+        if policy.caps or policy.queue_policy != "backfill":
+            return [taken]
+        # Without backfill it must leave a SKU's free room to those who wait for it.
         waiting = (gang for gang in self._before.values() if gang.is_queued and gang.vc == winner.vc)
-        return not winner.backfill and any(gang.job_id != winner.job_id for gang in waiting)
+        rivals = () if winner.backfill else (gang for gang in waiting if gang.job_id != winner.job_id)
+        others = rules.choices_clear_of(self._setup, self._layout, winner, rivals)
+        return [taken, *(skus for skus in others if skus != taken)]
 
     def _around(self, winner: Gang, spared: Gang, is_reclaim: bool) -> tuple[list[Gang], list[Gang]]:
         """Who stays and who leaves. The plan's order is unknown, so others count before and after it."""

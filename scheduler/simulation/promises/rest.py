@@ -43,14 +43,11 @@ class Rest:
         key = frozenset(each.id for each in staying)
         if key not in self._searches:
             self._searches[key] = Search(setup, layout, self._now, staying, self._bindings)
-        barred = {each for rival in ahead for skus in self._choices(rival) for each in _pools(skus)}
         siblings = [each for each in seated if each.job_id == gang.job_id]
-        for skus in self._choices(gang):
+        for skus in rules.choices_clear_of(setup, layout, gang, ahead):
             if borrowing and not rules.is_within_borrowing_limit(setup, gang, skus, seated):
                 continue
-            is_allowed = barred.isdisjoint(_pools(skus)) and rules.is_within_caps(
-                setup, layout, gang, skus, seated
-            )
+            is_allowed = rules.is_within_caps(setup, layout, gang, skus, seated)
             if is_allowed and (found := self._searches[key].finds(gang, skus, siblings, borrowing=borrowing)):
                 return [block.id if block else part.node for block, part in found]
         return []
@@ -127,7 +124,3 @@ class Rest:
         for code, applies in expected.items():
             if applies and code not in reasons:
                 raise BrokenPromise(11, f"{gang.label} is not told of {code}, only of {list(reasons)}")
-
-
-def _pools(skus: rules.Skus) -> set[tuple[str, str]]:
-    return {(sku, need.pin or "") for need, sku in skus.items()}

@@ -62,6 +62,16 @@ def sku_choices(setup: Setup, layout: Layout, gang: Gang) -> Iterator[Skus]:
     return (dict(zip(needs, choice, strict=True)) for choice in product(*options))
 
 
+def choices_clear_of(setup: Setup, layout: Layout, gang: Gang, rivals: Iterable[Gang]) -> Iterator[Skus]:
+    """Those of its choices that none of the rivals could use."""
+    wanted = {pool for rival in rivals for skus in sku_choices(setup, layout, rival) for pool in _pools(skus)}
+    return (skus for skus in sku_choices(setup, layout, gang) if wanted.isdisjoint(_pools(skus)))
+
+
+def _pools(skus: Skus) -> set[tuple[str, str]]:
+    return {(sku, need.pin or "") for need, sku in skus.items()}
+
+
 def skus_of(layout: Layout, gang: Gang) -> Skus:
     return {task.need: layout.nodes[task.seat.node].sku for task in gang.tasks if task.seat}
 
