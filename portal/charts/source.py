@@ -15,7 +15,7 @@ class Source:
 
     @classmethod
     def seen_by(cls, user: User) -> "Source":
-        monitor = Monitor.objects.current()
+        monitor = Monitor.objects.stored_or_blank()
         return cls(monitor.is_simulated, _trouble(monitor, user), roughly(recent_seconds()))
 
 

@@ -9,6 +9,10 @@ class MonitorManager(models.Manager["Monitor"]):
     def current(self) -> "Monitor":
         return (_stored_monitor() or self.get_or_create(pk=1))[0]
 
+    def stored_or_blank(self) -> "Monitor":
+        """For pages, which should write nothing."""
+        return (_stored_monitor() or [Monitor()])[0]
+
 
 class Monitor(models.Model):
     """The one row about the latest sweep of readings."""
