@@ -1,7 +1,8 @@
 """Which pools a gang's roles could use."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice, product
+from typing import TypeVar
 
 from scheduler.core.amounts import Amounts, exact_gpus
 from scheduler.core.cluster import Cluster
@@ -12,28 +13,24 @@ MAX_SKU_COMBINATIONS = 64
 _MOST_REMEMBERED = 10_000
 
 Choice = Mapping[Need, Pool]
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
-def pools_for(cluster: Cluster, vc: str, need: Need, borrowing: bool) -> list[Pool]:
+def pools_for(cluster: Cluster, vc: str, need: Need, borrowing: bool) -> Sequence[Pool]:
     """SKUs without GPUs come first, so that a CPU task leaves GPU nodes alone if it can."""
-    if need.pin:
-        pool = None if borrowing else cluster.pin_pools[vc].get(need.pin)
-        return [pool] if pool and need.accepts(pool.sku) else []
-    pools = (cluster.idle_pools if borrowing else cluster.sku_pools[vc]).values()
-    return sorted(
-        (pool for pool in pools if need.accepts(pool.sku)), key=lambda pool: (pool.sku.gpus, pool.sku.name)
-    )
+    key = vc, need, borrowing
+    if (pools := cluster.known_pools.get(key)) is None:
+        pools = _remember(cluster.known_pools, key, _accepting(cluster, *key))
+    return pools
 
 
 def sized_options(cluster: Cluster, vc: str, need: Need) -> list[tuple[Pool, Amounts]]:
     """The VC's pools that its constraints do not rule out as a whole, and its size on each."""
-    known = cluster.sized_options
-    if (vc, need) not in known:
-        if len(known) > _MOST_REMEMBERED:
-            known.clear()
+    if (options := cluster.sized_options.get((vc, need))) is None:
         pools = (pool for pool in pools_for(cluster, vc, need, False) if need.could_run_on(pool.sku))
-        known[vc, need] = [(pool, need.on(pool.sku).charge) for pool in pools]
-    return known[vc, need]
+        options = _remember(cluster.sized_options, (vc, need), [(p, need.on(p.sku).charge) for p in pools])
+    return options
 
 
 def own_pools(cluster: Cluster, gang: Gang) -> list[Pool]:
@@ -44,9 +41,10 @@ def own_pools(cluster: Cluster, gang: Gang) -> list[Pool]:
 
 def pool_choices(cluster: Cluster, gang: Gang, borrowing: bool) -> Iterator[Choice]:
     """The tasks of a role share a SKU. Choices that give all roles the same one come first."""
-    needs = list({task.need for task in gang.tasks})
+    needs = [gang.tasks[0].need] if len(gang.tasks) == 1 else list({task.need for task in gang.tasks})
     if len(needs) == 1:
-        yield from ({needs[0]: pool} for pool in pools_for(cluster, gang.vc, needs[0], borrowing))
+        for pool in pools_for(cluster, gang.vc, needs[0], borrowing):
+            yield {needs[0]: pool}
         return
     needs.sort(key=str)
     options = [pools_for(cluster, gang.vc, need, borrowing) for need in needs]
@@ -59,3 +57,20 @@ def pool_choices(cluster: Cluster, gang: Gang, borrowing: bool) -> Iterator[Choi
 def gpus_on(gang: Gang, choice: Choice) -> float:
     """A share of video memory is a different share of a GPU on each SKU."""
     return exact_gpus(sum(task.need.on(choice[task.need].sku).charge.gpus for task in gang.tasks))
+
+
+def _accepting(cluster: Cluster, vc: str, need: Need, borrowing: bool) -> list[Pool]:
+    if need.pin:
+        pool = None if borrowing else cluster.pin_pools[vc].get(need.pin)
+        return [pool] if pool and need.accepts(pool.sku) else []
+    pools = (cluster.idle_pools if borrowing else cluster.sku_pools[vc]).values()
+    return sorted(
+        (pool for pool in pools if need.accepts(pool.sku)), key=lambda pool: (pool.sku.gpus, pool.sku.name)
+    )
+
+
+def _remember(known: dict[Key, Value], key: Key, value: Value) -> Value:
+    if len(known) > _MOST_REMEMBERED:
+        known.clear()
+    known[key] = value
+    return value

@@ -63,7 +63,8 @@ class Cluster:
         self.sku_pools: dict[str, dict[str, Pool]] = defaultdict(dict)  # by VC and SKU
         self.pin_pools: dict[str, dict[str, Pool]] = defaultdict(dict)  # by VC and pin
         self.idle_pools = {chain.sku.name: Pool(chain.sku) for chain in setup.hardware.chains.values()}
-        self.sized_options: dict[tuple[str, Need], list[tuple[Pool, Amounts]]] = {}  # see choices.py
+        self.known_pools: dict[tuple[str, Need, bool], list[Pool]] = {}  # these two: see choices.py
+        self.sized_options: dict[tuple[str, Need], list[tuple[Pool, Amounts]]] = {}
         self.owned_bins: dict[Host, list[Bin]] = defaultdict(list)
         self.idle_bins = {
             host: Bin(self.idle_pools[host.cell.chain.sku.name], host, None, host.ledger)

@@ -113,11 +113,16 @@ class Scores(dict[RoomState, float]):
     def of_opening(self, unused: Iterable[RoomState]) -> float:
         return min(map(self.__getitem__, unused), default=inf) + OPENING_COST
 
+    def best(self, states: Sequence[RoomState]) -> RoomState | None:
+        """The first of `ranked`."""
+        roomy = states[bisect_left(states, self._size) :]
+        return best if roomy and self[best := min(roomy, key=self.__getitem__)] < inf else None
+
     def ranked(self, states: Sequence[RoomState]) -> Iterator[RoomState]:
         """Those that it fits, by waste and then the tightest. Mostly only the first is asked for."""
-        roomy = states[bisect_left(states, self._size) :]
-        if roomy and self[best := min(roomy, key=self.__getitem__)] < inf:
+        if best := self.best(states):
             yield best
+            roomy = states[bisect_left(states, self._size) :]
             yield from (state for state in sorted(roomy, key=self.__getitem__)[1:] if self[state] < inf)
 
 

@@ -32,8 +32,9 @@ class SortedIndex(Generic[Item]):
         return self._items[self._sorted[position]]
 
     def put(self, item: Item, key: Key) -> None:
-        if self._keys.get(item) != key:
-            self.discard(item)
+        if (old := self._keys.get(item)) != key:
+            if old is not None:
+                del self._sorted[bisect_left(self._sorted, old)], self._items[old]
             insort(self._sorted, key)
             self._keys[item], self._items[key] = key, item
 

@@ -73,7 +73,7 @@ class Lines:
 
     def remove(self, gang: Gang) -> None:
         entries = self.by_payer[gang.payer]
-        del entries[self.position(gang)]
+        del entries[0 if entries[0].gang is gang else self.position(gang)]
         self._columns.pop(gang.payer, None)
         if not entries:
             del self.by_payer[gang.payer]

@@ -57,17 +57,32 @@ class Placement:
 
 def place_now(cluster: Cluster, gang: Gang, terms: Terms = OWN_CELLS) -> Placement | None:
     """On hardware that is free. Soft constraints and nodes where the job has failed count where they can."""
+    if is_simple(cluster, gang) and _packs_own_cells(cluster, gang, terms) and not terms.within:
+        return _place_simple(cluster, gang, terms)
     has_wishes = gang.failed_on or any(c.soft for task in gang.tasks for c in task.need.constraints)
-    is_common = is_simple(cluster, gang) and _packs_own_cells(cluster, gang, terms) and not terms.within
     for with_wishes in (True, False) if has_wishes else (False,):
         for pools in _thriftiest_choices(cluster, gang, terms):
-            if is_common and (seat := thriftiest_seat(cluster, gang, *pools.values())):
-                return Placement((seat,))
-            if is_common and is_full(cluster, gang, *pools.values()):
-                continue
-            packing = _pack(cluster, gang, pools, None, terms, with_wishes)
-            if packing and (seats := seats_of(cluster, gang, pools, packing)):
-                return Placement(seats, (), None, _opened(packing), with_wishes)
+            if placement := _search_free(cluster, gang, pools, terms, with_wishes):
+                return placement
+    return None
+
+
+def _place_simple(cluster: Cluster, gang: Gang, terms: Terms) -> Placement | None:
+    for pools in _thriftiest_choices(cluster, gang, terms):
+        (pool,) = pools.values()
+        if (found := thriftiest_seat(cluster, gang, pool)) and found[1] <= terms.may_open:
+            return Placement(found[:1], opened_leaves=found[1])
+        if not is_full(cluster, gang, pool) and (placement := _search_free(cluster, gang, pools, terms)):
+            return placement
+    return None
+
+
+def _search_free(
+    cluster: Cluster, gang: Gang, pools: Choice, terms: Terms, with_wishes: bool = False
+) -> Placement | None:
+    packing = _pack(cluster, gang, pools, None, terms, with_wishes)
+    if packing and (seats := seats_of(cluster, gang, pools, packing)):
+        return Placement(seats, (), None, _opened(packing), with_wishes)
     return None
 
 
@@ -115,7 +130,8 @@ def _victims_of(packing: Packing, reach: Reach) -> list[Gang]:
 
 
 def _choices(cluster: Cluster, gang: Gang, terms: Terms) -> Iterator[Choice]:
-    return _allowed(gang, terms, pool_choices(cluster, gang, terms.borrowing))
+    choices = pool_choices(cluster, gang, terms.borrowing)
+    return choices if terms is OWN_CELLS else _allowed(gang, terms, choices)
 
 
 def _allowed(gang: Gang, terms: Terms, choices: Iterable[Choice]) -> Iterator[Choice]:

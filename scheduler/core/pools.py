@@ -105,27 +105,23 @@ class Pool:
         if not bin.host.is_open:
             self.forget(bin)
             return
-        # Inside a VC, ties go to the cell with the oldest task, wherever it happens to be bound.
-        age = min(bin.ledger.tenants, default=_NO_TASK) if bin.owned else 0
-        (self.rooms if is_beside_owner else self.rooms_beside_owners).discard(bin)
-        free, left = bin.free, sorted(bin.host.remainders(bin.cell).values())
-        bin.indexed_free = free
+        cell = bin.cell
+        bin.indexed_free = free = bin.free
+        left = sorted(remainders.values()) if (remainders := bin.host.remainders(cell)) else ()
         largest = free.gpus or (left[-1] / WHOLE if left else 0)
-        key = (largest, *free[1:], age, bin.cell.order)
-        (self.rooms_beside_owners if is_beside_owner else self.rooms).put(bin, key)
-        if bin.owned:
-            state = (round(largest * WHOLE), free.cpu_milli, free.memory_mib, *left)
-            if state != bin.state:
-                self._unlist(bin)
-                bin.state = state
-            if state not in self.by_state:
-                self.by_state[state] = SortedIndex()
-                insort(self.states, state)
-            self.by_state[state].put(bin, key[3:])
-            _mark(self.with_yielding_work, bin, bin.host.yielding_tasks > 0)
-            _mark(self.with_preemptible_work, bin, bin.preemptible_tasks > 0)
-            for listed in self.price_lists.values():
-                listed.changed[bin] = None
+        if not bin.owned:
+            (self.rooms if is_beside_owner else self.rooms_beside_owners).discard(bin)
+            key = (largest, *free[1:], 0, cell.order)
+            (self.rooms_beside_owners if is_beside_owner else self.rooms).put(bin, key)
+            return
+        # Inside a VC, ties go to the cell with the oldest task, wherever it happens to be bound.
+        key = (largest, *free[1:], min(bin.ledger.tenants, default=_NO_TASK), cell.order)
+        self.rooms.put(bin, key)
+        self._list(bin, (round(largest * WHOLE), free.cpu_milli, free.memory_mib, *left), key[3:])
+        _mark(self.with_yielding_work, bin, bin.host.yielding_tasks > 0)
+        _mark(self.with_preemptible_work, bin, bin.preemptible_tasks > 0)
+        for listed in self.price_lists.values():
+            listed.changed[bin] = None
 
     def forget(self, bin: Bin) -> None:
         self.rooms.discard(bin)
@@ -137,10 +133,20 @@ class Pool:
             listed.drop(bin)
             listed.changed.pop(bin, None)
 
+    def _list(self, bin: Bin, state: RoomState, tie_break: Key) -> None:
+        if state != bin.state:
+            self._unlist(bin)
+            bin.state = state
+        if (alike := self.by_state.get(state)) is None:
+            alike = self.by_state[state] = SortedIndex()
+            insort(self.states, state)
+        alike.put(bin, tie_break)
+
     def _unlist(self, bin: Bin) -> None:
         if bin.state:
-            self.by_state[bin.state].discard(bin)
-            if not self.by_state[bin.state]:
+            if len(alike := self.by_state[bin.state]) > 1:
+                alike.discard(bin)
+            else:
                 del self.by_state[bin.state], self.states[bisect_left(self.states, bin.state)]
             bin.state = None
 

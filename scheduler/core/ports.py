@@ -11,18 +11,22 @@ _STRIDE = 7919  # a prime: each attempt begins far from the last, so a retry esc
 
 def with_ports(cluster: Cluster, gang: Gang, seats: Sequence[Seat]) -> list[Seat] | None:
     """None if the ports have run out, which can happen only where nodes share an address."""
-    ports = cluster.setup.ports
     given: dict[str, set[int]] = {}
     seated = []
     for task, seat in zip(gang.tasks, seats, strict=True):
-        address = cluster.tree.hosts[seat.node, seat.chain].address
-        taken, first = cluster.taken_ports[address], task.id * _STRIDE % len(ports)
-        free = filterfalse(taken.__contains__, chain(ports[first:], ports[:first]))
-        if given:
-            free = filterfalse(given.get(address, set()).__contains__, free)
-        numbers = tuple(islice(free, task.need.amounts.ports))
-        if len(numbers) < task.need.amounts.ports:
+        address, count = cluster.tree.hosts[seat.node, seat.chain].address, task.need.amounts.ports
+        own = given.setdefault(address, set())
+        numbers = _first_free(cluster.setup.ports, task.id, count, cluster.taken_ports[address], own)
+        if len(numbers) < count:
             return None
-        given.setdefault(address, set()).update(numbers)
-        seated.append(seat._replace(ports=numbers))
+        own.update(numbers)
+        seated.append(seat.with_ports(numbers))
     return seated
+
+
+def _first_free(ports: range, task_id: int, count: int, taken: set[int], own: set[int]) -> tuple[int, ...]:
+    first = task_id * _STRIDE % len(ports)
+    if count == 1 and (port := ports[first]) not in taken and port not in own:
+        return (port,)
+    free = filterfalse(taken.__contains__, chain(ports[first:], ports[:first]))
+    return tuple(islice(filterfalse(own.__contains__, free), count))

@@ -75,7 +75,7 @@ class Rooms:
     def all_possible(self) -> list[Room]:
         """In used cells, and in the cells that an unused one could be bound to. Those exclude each other."""
         offers = list(self._gentlest_first(iter(())))
-        for name, level in self._usable_slots():
+        for name, level in usable_slots(self._cluster, self._pool, self._needs):
             candidates = self._candidates(name, level, any)
             offers += [(free, bin) for _, each in islice(candidates, MAX_CANDIDATES) for free, _, bin in each]
         return [Room(bin, free) for free, bin in offers]
@@ -122,7 +122,7 @@ class Rooms:
 
     def _unbound(self) -> Iterator[Offer]:
         """Bind the VC's unused cells one at a time."""
-        for name, level in self._usable_slots():
+        for name, level in usable_slots(self._cluster, self._pool, self._needs):
             for _ in range(self._pool.unbound[name, level]):
                 # A cell that only some roles may use comes second, or it could use up the only slot.
                 found = next(self._candidates(name, level, all), None)
@@ -133,14 +133,6 @@ class Rooms:
                 self._cluster.buddies[name].bind(found[0])
                 self._bound_on_trial.append(found[0])
                 yield from found[1]
-
-    def _usable_slots(self) -> Iterator[Slot]:
-        """The kinds of unused cell that one of the tasks would fit, smallest first."""
-        chains = self._cluster.setup.hardware.chains
-        for name, level in sorted(+self._pool.unbound, key=lambda s: (chains[s[0]].leaves[s[1]], s)):
-            largest_bin = chains[name].leaves[min(level, chains[name].node_level)]
-            if any(self._pool.sku.fits(need.amounts, largest_bin) for need in self._needs):
-                yield name, level
 
     def _candidates(
         self, chain_name: str, level: int, enough: Callable[[Iterator[bool]], bool]
@@ -180,6 +172,16 @@ class Rooms:
             free = free.capped_at(self._left_on_host[bin.host])
             self._left_on_host[bin.host] = self._left_on_host[bin.host].minus(free)
         return Room(bin, free)
+
+
+def usable_slots(cluster: Cluster, pool: Pool, needs: Sequence[Need]) -> Iterator[Slot]:
+    """The kinds of unused cell that one of the tasks would fit, smallest first."""
+    chains = cluster.setup.hardware.chains
+    unused = [(chains[name].leaves[level], name, level) for (name, level), n in pool.unbound.items() if n > 0]
+    for _, name, level in sorted(unused):
+        largest_bin = chains[name].leaves[min(level, chains[name].node_level)]
+        if any(pool.sku.fits(need.amounts, largest_bin) for need in needs):
+            yield name, level
 
 
 def _least(parts: Iterable[Amounts]) -> Amounts:

@@ -45,7 +45,8 @@ class Usage:
             for scope in {sku, ANY_SKU} if has_caps else ():
                 count_in(self.jobs[gang.vc, gang.user, scope], gang.job_id, sign)
         gpus = self.borrowed_gpus if gang.is_borrowed else self.guaranteed_gpus
-        gpus[gang.vc] = exact_gpus(gpus[gang.vc] + sign * gang.gpus)
+        total = gpus[gang.vc] + sign * gang.gpus
+        gpus[gang.vc] = total if type(total) is int else exact_gpus(total)
 
     def sku_of(self, seat: Seat) -> str:
         return self._skus.get(seat.chain, ANY_SKU)

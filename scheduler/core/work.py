@@ -107,6 +107,9 @@ class Seat(NamedTuple):
     share: int = WHOLE  # thousandths of each of its GPUs
     grants: tuple[Grant, ...] = ()
 
+    def with_ports(self, ports: tuple[int, ...]) -> "Seat":
+        return Seat(self.node, self.chain, self.cell, self.gpus, ports, self.share, self.grants)
+
 
 class Task(NamedTuple):
     id: int
@@ -229,7 +232,7 @@ class Gang:
 
     def seated(self, seats: Iterable[Seat], phase: Phase | None = None, **changes: Any) -> "Gang":
         pairs = zip(self.tasks, seats, strict=True)
-        tasks = tuple(Task(task.id, task.need.at(seat), phase or task.phase, seat) for task, seat in pairs)
+        tasks = tuple([Task(task.id, task.need.at(seat), phase or task.phase, seat) for task, seat in pairs])
         return self.changed(tasks=tasks, **changes)
 
     def as_borrower(self) -> "Gang":

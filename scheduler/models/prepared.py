@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, wraps
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, TypeGuard, TypeVar, TypeVarTuple
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import QuerySet
@@ -53,7 +53,7 @@ def prepared(build: Callable[[*Arguments], "QuerySet[Any, Row]"]) -> Callable[[*
         queryset, compiler = template.all(), copy(compiler)
         compiler.connection, compiler.as_sql = connection, lambda: (sql, parameters)
         queryset.query.get_compiler = lambda *_, **__: compiler
-        is_small = all(len(each) <= _MOST_VALUES_FOR_KEPT_PLAN for each in values if isinstance(each, list))
+        is_small = all(len(each) <= _MOST_VALUES_FOR_KEPT_PLAN for each in arguments if _is_many(each))
         with _keeping_plans(connection) if is_small and connection.vendor == "postgresql" else nullcontext():
             return list(queryset)
 
@@ -73,7 +73,7 @@ def _keeping_plans(connection: Any) -> Iterator[None]:
         driver.cursor_factory, driver.prepare_threshold = usual
 
 
-def _is_many(argument: object) -> bool:
+def _is_many(argument: object) -> TypeGuard[Collection[Any]]:
     return isinstance(argument, Collection) and not isinstance(argument, str)
 
 
@@ -93,7 +93,10 @@ def _blank(position: int, array_type: str) -> RawSQL:
 
 def _for_database(argument: Any, connection: Any) -> Any:
     if _is_many(argument):
-        return list(argument) if connection.vendor == "postgresql" else json.dumps(list(argument))
+        if connection.vendor != "postgresql":
+            return json.dumps(list(argument))
+        # The driver takes ten times as long to spell out numbers.
+        return list(argument) if _array_type(argument) == "text[]" else f"{{{','.join(map(str, argument))}}}"
     if isinstance(argument, datetime):
         return connection.ops.adapt_datetimefield_value(argument)
     return argument

@@ -1,11 +1,10 @@
 """Statements on many rows. The ORM takes longer to compile them than the database takes to run them."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
+import orjson
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models.expressions import RawSQL
 
@@ -18,7 +17,7 @@ def among(ids: Iterable[int]) -> RawSQL:
     """For `__in`, as one parameter however many there are."""
     if _is_postgres():
         return RawSQL("SELECT unnest(%s::bigint[])", [f"{{{','.join(map(str, ids))}}}"])
-    return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(ids))])
+    return RawSQL("SELECT value FROM json_each(%s)", [_json(list(ids))])
 
 
 def insert_ids(model: type[models.Model], key: str, ids: Iterable[int]) -> None:
@@ -40,16 +39,16 @@ def count_up(model: type[models.Model], key: str, count: str, ids: Iterable[int]
 
 def update_rows(rows: Rows, names: Sequence[str]) -> None:
     """Store these fields of rows that exist."""
-    if not rows:
-        return
-    table, fields = rows[0]._meta.db_table, _fields(type(rows[0]), [*names, "id"])
-    *columns, _ = _columns(fields)
-    if _is_postgres():
-        settings = ", ".join(f"{column} = given.{column}" for column in columns)
-        statement = f"UPDATE {table} SET {settings} FROM {_given(table)} WHERE {table}.id = given.id"
-    else:
-        statement = f"UPDATE {table} SET {', '.join(f'{each} = %s' for each in columns)} WHERE id = %s"
-    _run(statement, fields, _values(rows, fields))
+    if rows:
+        fields = _fields(type(rows[0]), [*names, "id"])
+        _run(_update(type(rows[0]), fields), fields, _values(rows, fields))
+
+
+def update_records(model: type[models.Model], records: Sequence[Record]) -> None:
+    """All have the same fields, and "id" is the last."""
+    if records:
+        fields = _fields(model, list(records[0]))
+        _run(_update(model, fields), fields, _values_of_records(records))
 
 
 def insert_rows(rows: Rows) -> None:
@@ -67,7 +66,15 @@ def upsert(
     key = ", ".join(_columns(_fields(model, unique)))
     settings = ", ".join(f"{each} = EXCLUDED.{each}" for each in _columns(_fields(model, or_update)))
     statement = f"{_insertion(model, fields)} ON CONFLICT ({key}) DO UPDATE SET {settings}"
-    _run(statement, fields, [[record[name] for record in records] for name in records[0]])
+    _run(statement, fields, _values_of_records(records))
+
+
+def _update(model: type[models.Model], fields: Fields) -> str:
+    table, (*columns, _) = model._meta.db_table, _columns(fields)
+    if not _is_postgres():
+        return f"UPDATE {table} SET {', '.join(f'{each} = %s' for each in columns)} WHERE id = %s"
+    settings = ", ".join(f"{column} = given.{column}" for column in columns)
+    return f"UPDATE {table} SET {settings} FROM {_given(table)} WHERE {table}.id = given.id"
 
 
 def _insertion(model: type[models.Model], fields: Fields) -> str:
@@ -103,11 +110,19 @@ def _values(rows: Rows, fields: Fields) -> list[list[Any]]:
     return [list(map(attrgetter(field.attname), rows)) for field in fields]
 
 
+def _values_of_records(records: Sequence[Record]) -> list[list[Any]]:
+    return [list(map(itemgetter(name), records)) for name in records[0]]
+
+
+def _json(value: object) -> str:
+    # `tuple` is for named ones, such as grants. Whole numbers may be keys, as for the json module.
+    return orjson.dumps(value, tuple, orjson.OPT_NON_STR_KEYS).decode()
+
+
 def _run(statement: str, fields: Fields, by_field: Sequence[list[Any]]) -> None:
     """PostgreSQL gets all rows at once. SQLite is in this process, so a loop is as quick."""
     if _is_postgres():
-        parts = _split(fields, by_field)
-        _execute(statement, [json.dumps(each, default=datetime.isoformat) for each in parts])
+        _execute(statement, list(map(_json, _split(fields, by_field))))
         return
     connection = connections[DEFAULT_DB_ALIAS]
     stored = ([_stored(v, f, connection) for v in values] for f, values in zip(fields, by_field, strict=True))

@@ -14,11 +14,10 @@ from scheduler.core.charging import load, reload
 from scheduler.core.cluster import Cluster
 from scheduler.core.mix import Mixes, recent_jobs
 from scheduler.core.states import Phase
-from scheduler.formats.stored import load_spec
 from scheduler.models.changes import REVISION
 from scheduler.services.many_rows import among
 from scheduler.services.setup import setup_at
-from scheduler.services.snapshot import read_jobs
+from scheduler.services.snapshot import Outline, Snapshot, read_jobs, read_outlines
 
 MAX_CHANGES_TO_APPLY = 20_000  # beyond this, reading everything is simpler and no slower
 _HALF_LIVES_TO_READ = 10  # older use weighs under a thousandth
@@ -30,10 +29,12 @@ class Mirror:
         self.cluster = Cluster(setup_at(setup_version))
         self.newest_job_id = models.Job.objects.aggregate(newest=Max("pk"))["newest"] or 0
         self._counted: set[int] = set()  # the task attempts in the past use
+        self._recent: dict[int, tuple[str, Outline]] = {}  # the jobs of this mix and the next, if known
         snapshot = read_jobs()
         load(self.cluster, snapshot.gangs)
         self.revisions = snapshot.revisions  # by unfinished job
-        self._learn_history()
+        self._learn_mix(snapshot)
+        self._learn_past_use()
         self.reread_queues()
 
     def reread(self, job_ids: Collection[int]) -> None:
@@ -45,13 +46,13 @@ class Mirror:
         for job_id in job_ids:
             self.revisions.pop(job_id, None)
         self.revisions |= snapshot.revisions
-        self._learn_history(job_ids)
+        self._learn_mix(snapshot)
+        self._learn_past_use(job_ids)
 
     def reread_queues(self) -> None:
         self.cluster.queues = {row.vc.name: row.state for row in models.Queue.objects.select_related("vc")}
 
-    def _learn_history(self, job_ids: Collection[int] | None = None) -> None:
-        self._learn_mix()
+    def _learn_past_use(self, job_ids: Collection[int] | None = None) -> None:
         recent, now = Q(), timezone.now()
         for vc, policy in self.cluster.setup.policies.items():
             if policy.half_life_seconds:
@@ -62,11 +63,16 @@ class Mirror:
             attempts = attempts if job_ids is None else attempts.filter(job__in=among(job_ids))
             self._count_past_use(attempts.filter(recent, phase=Phase.ENDED).exclude(cell=""))
 
-    def _learn_mix(self) -> None:
-        if (window := recent_jobs(self.newest_job_id)) != self.cluster.mixes.window:
-            jobs = models.Job.objects.filter(pk__gte=window.start, pk__lt=window.stop)
-            specs = ((vc, load_spec(spec)) for vc, spec in jobs.values_list("vc__name", "spec_document"))
-            self.cluster.mixes = Mixes.of_jobs(window, specs)
+    def _learn_mix(self, snapshot: Snapshot) -> None:
+        window = recent_jobs(self.newest_job_id)
+        self._recent |= {key: job for key, job in snapshot.outlines.items() if key >= window.start}
+        if window == self.cluster.mixes.window:
+            return
+        known = {key: job for key, job in self._recent.items() if key >= window.start}
+        self._recent = known | read_outlines([key for key in window if key not in known])
+        jobs = (self._recent[key] for key in window if key in self._recent)
+        tasks = ((vc, needs[role.name], role.instances) for vc, (spec, needs) in jobs for role in spec.roles)
+        self.cluster.mixes = Mixes(window, tasks)
 
     def _count_past_use(self, ended: QuerySet[models.TaskAttempt]) -> None:
         columns = "pk", "job__vc__name", "job__owner__username", "claims", "placed_at", "ended_at"
