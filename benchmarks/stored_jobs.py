@@ -6,9 +6,12 @@ request before them counts the queries, and warms the caches. `--cross` times a 
 """
 
 import argparse
+import gc
 import time
+from importlib import import_module
 from statistics import median
 
+from django.conf import settings
 from django.db import connection, reset_queries
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -27,7 +30,8 @@ LISTS = [
         for each in (
             *("", "archived=1", "page=1000", "state=FAILED", "state=STOPPING", "priority=prod"),
             *("vc=vc3", "vc=vc3&state=FAILED", "tag=rare", "tag=common"),
-            *("q=resnet", "q=54321", "q=user17", "q=absent", "q=zz"),
+            *("q=resnet", "q=54321", "q=user17", "q=absent", "q=zz", "q=x"),
+            *("q=whisper", "q=resnet-1"),  # the last names of all, and those of old jobs only
         )
     ),
 ]
@@ -105,6 +109,8 @@ def main() -> None:
             users = job_history.set_up(nodes=1000)
             job_history.fill(options.jobs)
             job_history.run(users[7], "wide", "vc7", TASKS)
+        import_module(settings.ROOT_URLCONF)
+        gc.freeze()  # as the web server does
         print(f"{Job.objects.count():,} jobs")
         for username, path in VIEWS:
             ms, queries = measure(username, path)

@@ -3,6 +3,7 @@
 import gc
 import socket
 import threading
+from importlib import import_module
 
 import click
 import uvicorn
@@ -32,6 +33,7 @@ def serve(listener: socket.socket, asked_to_stop: threading.Event) -> None:
         ws_max_size=10 * 2**20,  # as Jupyter's own server, whose websockets pass through
     )
     config.load()
+    import_module(settings.ROOT_URLCONF)
     gc.freeze()  # or the collector would search all of Django's and our modules again and again
     if not asked_to_stop.is_set():
         uvicorn.Server(config).run([listener])

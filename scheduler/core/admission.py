@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -78,7 +78,7 @@ def _over_limits(
     return "taskRoles", f"It needs {wanted} at once, but your cap in VC {gang.vc} is {cap_text(excess)}."
 
 
-def _pools(cluster: Cluster, vc: str, role: RoleSpec, ways: list[bool]) -> list[Pool]:
+def _pools(cluster: Cluster, vc: str, role: RoleSpec, ways: list[bool]) -> Sequence[Pool]:
     need = Need.of(role)
     return pools_for(cluster, vc, need, ways[-1]) or pools_for(cluster, vc, need, ways[0])
 

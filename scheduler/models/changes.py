@@ -21,4 +21,5 @@ class JobRevision(models.Model):
 class JobChange(models.Model):
     """A job that changed since the scheduler last looked. Written with the change, deleted by the cycle."""
 
-    job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)
+    # Unchecked, as that slows each commit. A change of a job that does not exist would be harmless.
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False, db_constraint=False)

@@ -24,12 +24,13 @@ _NEWEST = ["-submitted_at", "-id"]
 _LISTED = models.Q(array_index=0, archived_at=None)
 _STORED = models.Q(array_index=0, deleted_at=None)
 _IN_ARRAY = models.Q(array__isnull=False)
+_SIFTED_BY = ("archived_at", "vc", "state", "array_index", "array", "owner", "deleted_at")
 
 
-def _in_order(name: str, *columns: str) -> models.Index:
+def _in_order(name: str, *columns: str, also: tuple[str, ...] = ()) -> models.Index:
     """For one order of the job list. Its last columns let a filter skip jobs without reading the table."""
-    sifted = [column for column in ("archived_at", "vc", "state") if column not in columns]
-    return models.Index(fields=[*columns, "id", *sifted], name=f"job_in_order_of_{name}")
+    sifted = [column for column in _SIFTED_BY if column not in columns]
+    return models.Index(fields=[*columns, "id", *sifted, *also], name=f"job_in_order_of_{name}")
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -137,12 +138,14 @@ class Job(Owned):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["owner", "name"], name="job_name_per_owner")]
         indexes = [
-            # With their last columns, these two count jobs without reading the table.
-            models.Index(fields=["owner", "vc", "archived_at", "state"], name="job_by_owner_and_vc"),
-            models.Index(fields=[*_NEWEST, "archived_at", "deleted_at"], name="job_newest"),
+            # With its last columns it counts jobs without reading the table.
+            models.Index(
+                fields=["owner", "vc", "archived_at", "state", "deleted_at"], name="job_by_owner_and_vc"
+            ),
             SubstringIndex(fields=["name"], name="job_by_part_of_name"),
-            _in_order("owner", "owner", "submitted_at"),
-            _in_order("vc", "vc", "submitted_at"),
+            _in_order("time", "submitted_at", also=("name",)),
+            _in_order("owner", "owner", "submitted_at", also=("name",)),
+            _in_order("vc", "vc", "submitted_at", also=("name",)),
             _in_order("state", "state", "submitted_at"),
             _in_order("name", "name"),
             _in_order("class", "priority_class"),

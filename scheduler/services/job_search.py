@@ -1,18 +1,17 @@
 """The job list's filters and orders, for pages and API alike."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django.db import connection
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Upper
-from django.db.models.lookups import IsNull, Regex
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.lookups import IsNull
 
 from scheduler.core.states import FINAL_STATES
 from scheduler.models import Job, JobTag, User, VirtualCluster
 from scheduler.models.jobs import JobArray, JobQuerySet
+from scheduler.services.keywords import look_up, planned_whole
 
 ORDERS = {
     "jobName": "name",
@@ -34,6 +33,7 @@ _NAMED_BY: dict[str, Any] = {"owner": User, "vc": VirtualCluster}
 _FEW_TO_SORT = 1_000
 _COMMON_TAG = 5_000
 _NEWEST_FOR_TAGS = 500
+_PLAN_WHOLE = "plan_whole"  # marks a search for `ids_between`
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +55,10 @@ class JobSearch:
 
 
 def search_jobs(user: User, search: JobSearch) -> JobQuerySet:
-    has_keyword = _keyword_filter(search.keyword)
+    has_keyword, is_old = look_up(search.keyword)
     jobs = _narrowed(Job.objects.visible_to(user).for_listing(), search).filter(has_keyword)
+    if is_old:
+        jobs = jobs.alias(**{_PLAN_WHOLE: Value(True)})
     tagged = JobTag.objects.filter(name__in=search.tags)
     if search.tags and tagged.order_by()[:_COMMON_TAG].count() < _COMMON_TAG:
         jobs = jobs.filter(
@@ -81,7 +83,7 @@ def search_jobs(user: User, search: JobSearch) -> JobQuerySet:
         jobs = jobs.filter(Q(priority_class__in=search.priorities) | unset)
     if search.folds_arrays and (search.states or search.tags or search.without_tags or search.keyword):
         earlier = Job.objects.filter(array=OuterRef("array"), array_index__lt=OuterRef("array_index"))
-        jobs = jobs.filter(Q(array_index=0) | ~Exists(_narrowed(earlier, search).filter(has_keyword)))
+        jobs = jobs.filter(~Exists(_narrowed(earlier, search).filter(has_keyword)))
     elif search.folds_arrays:
         jobs = jobs.filter(array_index=0)
     column, nulls = F(ORDERS[search.order]), search.order in _NULLABLE or None
@@ -101,8 +103,10 @@ class _EachRow(Subquery):
     template = "unnest(ARRAY(%(subquery)s))"
 
 
-def ids_between(found: JobQuerySet, start: int, stop: int) -> QuerySet[Any, int]:
+def ids_between(found: JobQuerySet, start: int, stop: int) -> Iterable[int]:
     """A slice of what `search_jobs` found."""
+    if _PLAN_WHOLE in found.query.annotations:
+        return planned_whole(found, start, stop)
     first: Any = found.query.order_by[0]
     relation, _, name = first.expression.name.rpartition("__")
     if not relation or connection.vendor != "postgresql" or _are_few(found):
@@ -161,20 +165,3 @@ def _narrowed(jobs: JobQuerySet, search: JobSearch) -> JobQuerySet:
     if search.without_tags:
         jobs = jobs.exclude(Exists(JobTag.objects.filter(job=OuterRef("pk"), name__in=search.without_tags)))
     return jobs
-
-
-def _keyword_filter(word: str) -> Q:
-    if not word:
-        return Q()
-    # By id: an "or" with a subquery can use no index.
-    owners = list(User.objects.filter(username__icontains=word).values_list("pk", flat=True))
-    vcs = list(VirtualCluster.objects.filter(name__icontains=word).values_list("pk", flat=True))
-    return _in_name(word) | Q(owner__in=owners) | Q(vc__in=vcs)
-
-
-def _in_name(word: str) -> Q:
-    if connection.vendor != "postgresql" or not re.fullmatch("[A-Za-z0-9]{2}", word):
-        return Q(name__icontains=word)
-    # The index knows runs of three and the ends of words, so name all that can follow in a job's name.
-    at_an_end = Q(name__iendswith=word) | Q(name__icontains=f"{word}-") | Q(name__icontains=f"{word}_")
-    return Q(Regex(Upper("name"), f"{word.upper()}[A-Z0-9]")) | at_an_end

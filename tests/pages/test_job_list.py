@@ -1,5 +1,6 @@
 import csv
 import re
+from urllib.parse import quote
 
 import pytest
 from django.db import connection
@@ -9,7 +10,7 @@ from pytest_django.asserts import assertContains, assertNotContains
 from portal.pages import capped_pages, job_export, job_list
 from portal.pages.job_list import PAGE_SIZE
 from scheduler.formats.fields import NAME
-from scheduler.services import job_search, jobs, tags
+from scheduler.services import job_search, jobs, keywords, tags
 
 
 @pytest.fixture
@@ -41,6 +42,21 @@ def test_two_letters_are_found_before_anything_that_a_name_may_hold(world, liste
     for name in (*names, "z-q", "qz"):
         world.submit(name)
     assert listed("q=zQ") == names[::-1]
+
+
+@pytest.mark.parametrize("limit", ["_COMMON_AMONG_NEWEST", "_MOST_IDS", ""], ids=["common", "old", "rare"])
+def test_any_keyword_finds_just_the_names_or_owners_that_hold_it(world, listed, monkeypatch, limit):
+    if limit:
+        monkeypatch.setattr(keywords, limit, 1)
+    names = ["Q", "xq-z", "z-q", "zq_1", "zqx1", "bob-too"]
+    for name in names:
+        world.submit(name)
+    world.submit("other", user=world.bob)
+    for word in ("q", "Q-", "-q", "q-Z", "_", "q_1", "zq_", "%", "q%", "\\", "q z", "é", "zqß", "QX1"):
+        expected = [name for name in reversed(names) if word.lower() in name.lower()]
+        assert listed(f"user=*&q={quote(word)}") == expected, word
+    assert listed("user=*&q=BOB") == ["other", "bob-too"]
+    assert listed("user=*&q=alic") == names[::-1]
 
 
 def test_a_job_that_names_no_class_is_listed_in_the_class_that_it_gets(world, client, listed):
