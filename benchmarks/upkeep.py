@@ -86,7 +86,7 @@ def start_jobs() -> None:
 def write_history() -> None:
     """One sweep, and copies of its GPUs' rows back in time, with one five-minute step due to be merged."""
     from scheduler.models import Monitor, Reading
-    from scheduler.services import readings
+    from scheduler.services import readings, use_sums
 
     readings.sweep(Machines())
     last = cast(int, Monitor.objects.current().swept_at)
@@ -111,6 +111,8 @@ def write_history() -> None:
                 )
         for index in Reading._meta.indexes:
             editor.add_index(Reading, index)
+    analyse()
+    use_sums.add(Reading.objects.filter(at__lt=last))
     analyse()
 
 
@@ -213,8 +215,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000, help="a multiple of 50")
     parser.add_argument("--only", default="", help="the lines with one of these texts, separated by commas")
+    parser.add_argument("--cache-mb", type=int, help="PostgreSQL's shared_buffers; 32 for each 1,000 GPUs")
     options = parser.parse_args()
-    with django_on_real_parts():
+    with django_on_real_parts(cache_mb=options.cache_mb or max(128, 8 * options.nodes * 32 // 1000)):
         submit_jobs(options.nodes)
         start_jobs()
         write_history()

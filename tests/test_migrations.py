@@ -4,7 +4,10 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from scheduler.models import Event, Job, JobAttempt, TaskAttempt
+from scheduler.models import Event, Job, JobAttempt, TaskAttempt, UseSum
+from tests.support.made_readings import store_readings
+
+_SUM_COLUMNS = ("at", "step", "vc", "owner", "sku", "held", "measured", "busy")
 
 
 def stored_rows():
@@ -30,6 +33,18 @@ def test_ended_running_and_waiting_jobs_come_through_the_later_migrations(world)
     world.restart()
     world.end(running)
     assert list(Job.objects.order_by("pk").values_list("state", flat=True)) == [*["SUCCEEDED"] * 2, "RUNNING"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_readings_that_were_stored_before_the_sums_are_summed(world):
+    store_readings(world.run("mine", gpus=4), [100, 50, 0, None], ages=(0, 600))
+    store_readings(world.run("shared", user=world.bob), [None], share=0.25)
+    sums = UseSum.objects.order_by("owner", "at").values_list(*_SUM_COLUMNS)
+    stored = list(sums)
+    assert [row[-3:] for row in stored] == [(60, 45, 22.5), (60, 45, 22.5), (3.75, 0, 0)]
+    call_command("migrate", "scheduler", "0005", verbosity=0)
+    call_command("migrate", verbosity=0)
+    assert list(sums.all()) == stored
 
 
 def test_no_change_of_a_model_lacks_its_migration(db):

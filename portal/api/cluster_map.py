@@ -11,7 +11,7 @@ from portal.api.forms import GAP
 from portal.api.inputs import PageQuery, read_query
 from portal.api.resources import RESOURCES, resources
 from portal.cluster_map.shares import vc_shares
-from portal.cluster_map.survey import tiles_for
+from portal.cluster_map.survey import parts_in_order, tiles_for
 from portal.cluster_map.tiles import Tile
 from scheduler.core.capacity import Gap
 from scheduler.models import Cluster, VirtualCluster
@@ -44,9 +44,9 @@ class ClusterMap(ApiView):
         reply={"totalCount": int, "data": [_TILE]},
     )
     def get(self, request: Request) -> Response:
-        query, tiles = read_query(request, PageQuery), tiles_for(Cluster.objects.current(), self.user)
-        shown = tiles[query["offset"] :][: query["limit"]]
-        return Response({"totalCount": len(tiles), "data": [_tile(each) for each in shown]})
+        query, parts = read_query(request, PageQuery), parts_in_order(Cluster.objects.current())
+        _, shown = tiles_for(parts, parts[query["offset"] :][: query["limit"]], self.user)
+        return Response({"totalCount": len(parts), "data": [_tile(each) for each in shown]})
 
 
 class ClusterHealth(ApiView):

@@ -53,7 +53,7 @@ kubeconfig_option = click.option(
     help="Run tasks as pods on this Kubernetes cluster.",
 )
 
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, the collector takes a sixth of the start
+OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, the collector takes a sixth of the start
 
 
 def default_folder(is_demo: bool = False, cluster_file: Path | None = None) -> Path:
@@ -69,7 +69,7 @@ def existing(folder: Path, advice: str) -> Path:
 
 
 def set_up_django(data: Path, *, host: str = LOOPBACK[0]) -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.db import DatabaseError, connection

@@ -1,6 +1,6 @@
 """The tasks that hold hardware, as one viewer may see them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -11,6 +11,7 @@ from scheduler.core.holds import clock_time
 from scheduler.core.states import OCCUPYING_PHASES, Phase
 from scheduler.models import Job, Queue, TaskAttempt, User
 from scheduler.services import series
+from scheduler.services.many_rows import among
 
 
 class CellState(StrEnum):
@@ -45,7 +46,7 @@ class Activity(StrEnum):
         return {Activity.IDLE: "Allocated but idle", Activity.UNKNOWN: "Use unknown"}.get(self, "Working")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Occupant:
     state: CellState
     owner: str
@@ -73,21 +74,21 @@ class Occupant:
         return f"{verb.get(self.state, 'Allocated to')} {self.owner} in VC {self.vc}{job}\n{size}{lease}"
 
 
-def occupants_by_part(viewer: User) -> dict[tuple[str, str], list[Occupant]]:
-    """By node and chain, oldest first."""
+def occupants_by_part(viewer: User, shown: Collection[str]) -> dict[tuple[str, str], list[Occupant]]:
+    """By node and chain, oldest first. Only those on the nodes that are shown have their job and its use."""
     tasks = TaskAttempt.objects.filter(phase__in=(*OCCUPYING_PHASES, Phase.HELD))
-    jobs = Job.objects.visible_to(viewer).filter(pk__in=tasks.values("job"))
-    shown = jobs.only("name", "started_at", "lease_seconds", "lease_ends_at")
-    visible = {job.pk: (job.name, job.lease_end) for job in shown}
     rows = tasks.values_list(
         "pk", "node", "chain", "phase", "cell", "claims", "job", "job__owner__username", "job__vc__name"
     )
+    in_view = {task_id: job_id for task_id, node, *_, job_id, _, _ in rows if node in shown}
+    jobs = Job.objects.visible_to(viewer).filter(pk__in=among(in_view.values()))
+    named = jobs.only("name", "started_at", "lease_seconds", "lease_ends_at")
+    visible, uses = {job.pk: (job.name, job.lease_end) for job in named}, series.recent_use_by_task(in_view)
     found: dict[tuple[str, str], list[Occupant]] = {}
-    uses = series.recent_use_by_task()
     for task_id, node, chain, phase, cell, held, job_id, owner, vc in rows:
         name, lease_end = visible.get(job_id, (None, None))
         gpus = claims.claimed(held, claims.GPU)
-        use = _matched(gpus, uses.get(task_id, {}))
+        use = _matched(gpus, uses[task_id]) if task_id in uses else {}
         occupant = Occupant(_state(phase, cell), owner, vc, name, claims.amounts(held), gpus, use, lease_end)
         found.setdefault((node, chain), []).append(occupant)
     return found

@@ -12,13 +12,20 @@ from scheduler.services.layout import NodePart, node_parts
 from scheduler.services.outages import outages_by_node
 
 
-def tiles_for(cluster: Cluster, user: User) -> list[Tile]:
+def parts_in_order(cluster: Cluster) -> list[NodePart]:
+    return sorted(node_parts(cluster), key=lambda part: (not part.chain.sku.gpus, part.chain.sku.name))
+
+
+def tiles_for(
+    parts: Sequence[NodePart], shown: Sequence[NodePart], user: User
+) -> tuple[list[Tile], list[Tile]]:
+    """All tiles, which tell what is free, and those that are shown, which tell everything."""
     nodes = {node.name: node for node in Node.objects.all()}
-    occupants, keepers, outages = occupants_by_part(user), keepers_by_gpu(user), outages_by_node()
+    occupants = occupants_by_part(user, {part.node for part in shown})
+    keepers, outages = keepers_by_gpu(user), outages_by_node()
     tasks: Counter[str] = Counter()
     for (name, _), found in occupants.items():
         tasks[name] += len(found)
-    parts = sorted(node_parts(cluster), key=lambda part: (not part.chain.sku.gpus, part.chain.sku.name))
     siblings: dict[str, list[NodePart]] = {}
     for part in parts:
         siblings.setdefault(part.node, []).append(part)
@@ -30,7 +37,8 @@ def tiles_for(cluster: Cluster, user: User) -> list[Tile]:
             has_slot = tasks[part.node] < node.max_tasks
             outside = _outside(node, part, siblings[part.node])
             tiles.append(Tile(part, node, present + kept, has_slot, outages.get(part.node, ()), outside))
-    return tiles
+    in_view = {(part.node, part.chain.name) for part in shown}
+    return tiles, [tile for tile in tiles if (tile.part.node, tile.part.chain.name) in in_view]
 
 
 def _kept(

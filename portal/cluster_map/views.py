@@ -10,7 +10,7 @@ from django.views.decorators.cache import never_cache
 from portal.charts.source import Source
 from portal.cluster_map.occupants import Activity, CellState
 from portal.cluster_map.shares import vc_shares
-from portal.cluster_map.survey import tiles_for
+from portal.cluster_map.survey import parts_in_order, tiles_for
 from portal.cluster_map.tiles import Tile
 from portal.pages.access import viewer
 from scheduler.core.amounts import exact_gpus
@@ -57,17 +57,19 @@ def warnings(request: HttpRequest) -> HttpResponse:
 
 def _picture(request: HttpRequest) -> dict[str, object]:
     cluster = Cluster.objects.current()
-    tiles = tiles_for(cluster, viewer(request))
-    page = Paginator(tiles, NODES_PER_PAGE).get_page(request.GET.get("page"))
+    parts = parts_in_order(cluster)
+    page = Paginator(parts, NODES_PER_PAGE).get_page(request.GET.get("page"))
+    tiles, on_page = tiles_for(parts, list(page), viewer(request))
     groups = []
-    for sku in dict.fromkeys(tile.part.chain.sku for tile in page):
+    for sku in dict.fromkeys(tile.part.chain.sku for tile in on_page):
         every = [tile for tile in tiles if tile.part.chain.sku == sku]
-        shown = [tile for tile in page if tile.part.chain.sku == sku]
+        shown = [tile for tile in on_page if tile.part.chain.sku == sku]
         groups.append(
             SkuGroup(sku, shown, len(every), sum(len(tile.part.leaves) for tile in every), _roomiest(every))
         )
-    counts = Counter(cell.state for tile in page for cell in tile.cells)
-    activities = Counter(cell.activity for tile in page for cell in tile.cells if cell.activity)
+    cells = [cell for tile in on_page for cell in tile.cells]
+    counts = Counter(cell.state for cell in cells)
+    activities = Counter(cell.activity for cell in cells if cell.activity)
     return {
         "page": page,
         "groups": groups,
@@ -77,8 +79,8 @@ def _picture(request: HttpRequest) -> dict[str, object]:
         ],
         "activities": [(each, activities[each]) for each in Activity] if activities else [],
         "source": Source.seen_by(viewer(request)),
-        "marked": sum(bool(cell.mark) for tile in page for cell in tile.cells),
-        "shared": sum(bool(cell.shared_part) for tile in page for cell in tile.cells),
+        "marked": sum(bool(cell.mark) for cell in cells),
+        "shared": sum(bool(cell.shared_part) for cell in cells),
         "health": cluster_health().concerning(viewer(request)),
         "is_small": counts.total() <= _FEW_CELLS,
         "vcs": vc_shares(VirtualCluster.objects.all(), cluster.hardware),

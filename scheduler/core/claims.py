@@ -3,7 +3,6 @@
 The provider is "" for the node itself, or else the index of a GPU, the number of a port or a device's name.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from scheduler.core.amounts import Amounts, exact_gpus
@@ -51,13 +50,13 @@ def gpu_share(claims: Sequence[Claim]) -> int:
 
 def claimed(claims: Sequence[Claim], resource_class: str) -> tuple[int, ...]:
     """The GPU indices or port numbers, in the order in which they were given out."""
-    return tuple(int(provider) for provider, kind, _ in claims if kind == resource_class)
+    return tuple([int(provider) for provider, kind, _ in claims if kind == resource_class])
 
 
 def amounts(claims: Sequence[Claim]) -> Amounts:
-    totals: Counter[str] = Counter()
+    totals = {GPU: 0, CPU: 0, MEMORY: 0, PORT: 0}
     for provider, kind, amount in claims:
         if not provider or kind in (GPU, PORT):  # a NUMA node's VCPU is not the node's
-            totals[kind] += amount
+            totals[kind] = totals.get(kind, 0) + amount
     gpus = exact_gpus(totals[GPU] / WHOLE)
     return Amounts(gpus, totals[CPU], totals[MEMORY] // WHOLE, 1, totals[PORT] // WHOLE)

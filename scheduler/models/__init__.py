@@ -17,7 +17,7 @@ from scheduler.models.marketplace import Template, TemplateTag
 from scheduler.models.nodes import Node, NodeHold
 from scheduler.models.notifications import Delivery, Notification, Subscription, Webhook
 from scheduler.models.policy import UserLimit
-from scheduler.models.readings import Monitor, Reading
+from scheduler.models.readings import Monitor, Reading, UseSum
 from scheduler.models.retention import Retention
 from scheduler.models.storages import JobOutput, Storage
 from scheduler.models.timed_moves import TimedMove
@@ -60,6 +60,7 @@ __all__ = [
     "TemplateTag",
     "TimedMove",
     "Token",
+    "UseSum",
     "User",
     "UserLimit",
     "VirtualCluster",

@@ -10,6 +10,7 @@ from scheduler.core.spec import RoleSpec
 from scheduler.core.states import OPEN_PHASES, Phase, State, final_state
 from scheduler.core.work import port_labels
 from scheduler.models.jobs import Job
+from scheduler.models.quick_json import QuickJsonField
 
 
 def new_uid() -> str:
@@ -95,10 +96,10 @@ class TaskAttempt(Attempt):
     chain = models.CharField(max_length=255, blank=True)
     sku = models.CharField(max_length=255, blank=True)
     cell = models.TextField(blank=True)  # the VC's cell that it is charged to; empty if borrowed
-    cell_changes = models.JSONField(default=list)  # epoch seconds at which it began or ceased to borrow
-    claims = models.JSONField(default=list)
-    grants = models.JSONField(default=list)  # which provider serves which request group: core.groups.Grant
-    passed = models.JSONField(default=list)  # ids of the waiting gangs that it started ahead of
+    cell_changes = QuickJsonField(default=list)  # epoch seconds at which it began or ceased to borrow
+    claims = QuickJsonField(default=list)
+    grants = QuickJsonField(default=list)  # which provider serves which request group: core.groups.Grant
+    passed = QuickJsonField(default=list)  # ids of the waiting gangs that it started ahead of
     placed_at = models.DateTimeField(null=True)
 
     kill_at = models.DateTimeField(null=True)

@@ -1,6 +1,8 @@
 from django.db import models
 
+from scheduler.models.accounts import User
 from scheduler.models.attempts import TaskAttempt
+from scheduler.models.cluster import VirtualCluster
 from scheduler.models.prepared import prepared
 from scheduler.monitoring.local import SIMULATED
 
@@ -8,6 +10,10 @@ from scheduler.monitoring.local import SIMULATED
 class MonitorManager(models.Manager["Monitor"]):
     def current(self) -> "Monitor":
         return (_stored_monitor() or self.get_or_create(pk=1))[0]
+
+    def lock(self) -> None:
+        """Until the transaction ends, no other writes readings or their sums."""
+        self.select_for_update().filter(pk=self.current().pk).first()
 
     def stored_or_blank(self) -> "Monitor":
         """For pages, which should write nothing."""
@@ -40,7 +46,10 @@ class Reading(models.Model):
     seconds = models.FloatField()
     node = models.CharField(max_length=253, blank=True)
     gpu = models.PositiveSmallIntegerField(null=True)
-    task = models.ForeignKey(TaskAttempt, models.CASCADE, null=True, related_name="readings", db_index=False)
+    # Unchecked, which would add a third to the cost of a sweep. Task attempts are never deleted.
+    task = models.ForeignKey(
+        TaskAttempt, models.CASCADE, null=True, related_name="readings", db_index=False, db_constraint=False
+    )
 
     # Of a shared GPU, which has a row for each holder. They all have the figures of the whole GPU.
     share = models.FloatField(default=1)
@@ -63,6 +72,24 @@ class Reading(models.Model):
             models.Index(fields=["task", "at"]),
             models.Index(fields=["node", "at"]),
         ]
+
+
+class UseSum(models.Model):
+    """The readings of one owner's GPUs at one time, summed. See services.use_sums."""
+
+    at = models.BigIntegerField()  # these two as in its readings
+    step = models.PositiveIntegerField()
+    vc = models.ForeignKey(VirtualCluster, models.CASCADE, related_name="+", db_index=False)
+    owner = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    sku = models.CharField(max_length=255)
+
+    # In GPU-seconds.
+    held = models.FloatField()
+    measured = models.FloatField()
+    busy = models.FloatField()
+
+    class Meta:
+        indexes = [models.Index(fields=["at"]), models.Index(fields=["owner", "at"])]
 
 
 @prepared

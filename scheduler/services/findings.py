@@ -22,6 +22,7 @@ from scheduler.services.stores import log_store
 QUICK_FAILURE = timedelta(minutes=10)
 _PROVEN_RUN = timedelta(minutes=10)  # beyond the time after which it had failed
 _NOT_THE_NODES_DOING = exits.BLAMELESS | {exits.NODE_LOST, exits.OUT_OF_TIME}
+_TASKS_AT_ONCE = 250  # neighbours, whose readings share pages that then stay in the cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,9 @@ def _job_cases(rule: AlertRule, now: datetime) -> Iterator[Case]:
         running, windows = running.filter(job__in=old_enough.values("job")), {}
     elif Monitor.objects.current().source:
         running = running.filter(job__in=among(_suspects(rule, old_enough)))
-        windows = _gpu_windows(list(running.values_list("pk", flat=True)), since, rule.duration_seconds)
+        ids, windows = list(running.values_list("pk", flat=True).order_by("pk")), {}
+        for first in range(0, len(ids), _TASKS_AT_ONCE):
+            windows |= _gpu_windows(ids[first : first + _TASKS_AT_ONCE], since, rule.duration_seconds)
     else:
         return  # the attention page says once that nothing is read, rather than for each job
     by_job = defaultdict(list)
@@ -102,9 +105,7 @@ def _suspects(rule: AlertRule, tasks: QuerySet[TaskAttempt]) -> set[int]:
 
 def _gpu_windows(task_ids: Collection[int], since: datetime, seconds: int) -> dict[int, list[GpuWindow]]:
     """By task, best known first. A merged row that reaches into the window counts whole."""
-    if not task_ids:
-        return {}
-    of_tasks, start = Q(task__in=among(task_ids), gpu__isnull=False), int(since.timestamp())
+    of_tasks, start = Q(task__in=task_ids, gpu__isnull=False), int(since.timestamp())
     current = set(readings.latest().filter(of_tasks, measured_seconds__gt=0).values_list("task", "gpu"))
     # The first bound follows from the second, but only it can use an index.
     is_inside = Q(at__gt=start - readings.coarsest_step(seconds)) & Q(at__gt=start - F("step"))

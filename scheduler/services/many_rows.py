@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 Rows = Sequence[models.Model]
@@ -56,6 +57,29 @@ def insert_rows(rows: Rows) -> None:
     if rows:
         fields = [field for field in rows[0]._meta.concrete_fields if not field.primary_key]
         _run(_insertion(type(rows[0]), fields), fields, _values(rows, fields))
+
+
+def insert_values(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """For the most rows of all. Their values are numbers, texts and None."""
+    fields = _fields(model, names)
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        if not _is_postgres():
+            cursor.executemany(_insertion(model, fields), list(rows))
+            return
+        statement = f"COPY {model._meta.db_table} ({', '.join(_columns(fields))}) FROM STDIN"
+        with cursor.db.wrap_database_errors, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+
+
+def insert_groups(model: type[models.Model], rows: QuerySet[Any], keys: Record, values: Record) -> None:
+    """One row for each group, without leaving the database. Both give an expression for each field."""
+    named = [{f"new_{name}": each for name, each in part.items()} for part in (keys, values)]
+    groups = rows.annotate(**named[0]).values(*named[0]).annotate(**named[1]).order_by(*named[0])
+    sql, parameters = groups.query.sql_with_params()
+    columns = ", ".join(_columns(_fields(model, [*keys, *values])))
+    selected = f"SELECT {', '.join([*named[0], *named[1]])} FROM ({sql}) AS grouped"
+    _execute(f"INSERT INTO {model._meta.db_table} ({columns}) {selected}", parameters)
 
 
 def upsert(

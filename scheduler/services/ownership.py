@@ -3,9 +3,9 @@
 from django.db import transaction
 from django.utils import timezone
 
-from scheduler.models import Alert, Job, JobArray, User
+from scheduler.models import Alert, Job, JobArray, Monitor, User
 from scheduler.models.events import Happening
-from scheduler.services import targets
+from scheduler.services import targets, use_sums
 from scheduler.services.audit import log_action
 from scheduler.services.changes import lock_jobs, mark_changed, note, record
 from scheduler.services.errors import Conflict, Forbidden, Refused
@@ -26,6 +26,7 @@ def transfer(admin: User, job: Job, heir: User) -> Job:
     if job.array_id and job.owner_id != heir.pk and heir.arrays.filter(pk=job.array_id).exists():
         return Job.objects.get(pk=job.pk)  # it went with another job of its array
     with transaction.atomic():
+        Monitor.objects.lock()  # first, since whoever holds it may wait for the heir's row
         moved, now = targets.lock(targets.whole(job)), timezone.now()
         if not moved or moved[0].owner_id == heir.pk:
             raise Refused(f"It already belongs to {heir}." if moved else "It has been deleted.", "heir")
@@ -36,7 +37,8 @@ def transfer(admin: User, job: Job, heir: User) -> Job:
         text = f"{admin} transferred the {noun} from {former} to {heir}."
         log_action(admin.username, "job-transfer", f"Transferred {noun} {whole.key} to {heir}.")
         # The new owner gets a warning of their own before a lease or an alert ends it.
-        Job.objects.filter(pk__in=ids).update(owner=heir, is_transferred=True, lease_warned_at=None)
+        with use_sums.following(ids):
+            Job.objects.filter(pk__in=ids).update(owner=heir, is_transferred=True, lease_warned_at=None)
         JobArray.objects.filter(pk=job.array_id or 0).update(owner=heir)
         link = Job.former_owners.through
         link.objects.bulk_create((link(job_id=pk, user=former) for pk in ids), ignore_conflicts=True)

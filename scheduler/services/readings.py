@@ -3,21 +3,24 @@
 import logging
 import threading
 from collections import Counter
-from dataclasses import fields
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import F, Max, Q, QuerySet, Sum
+from django.db.models import F, Max, Q, QuerySet, Sum, Value
 from django.db.models.functions import NullIf
 from django.utils import timezone
 
 from scheduler.core import claims
+from scheduler.core.claims import WHOLE
 from scheduler.core.states import OCCUPYING_PHASES
-from scheduler.models import Cluster, Monitor, Reading, TaskAttempt
-from scheduler.monitoring.readings import GpuReading, Reader, Watched, for_each_holder
+from scheduler.models import Cluster, Monitor, Reading, TaskAttempt, UseSum
+from scheduler.monitoring.readings import GpuReading, Reader, Sweep, Watched, for_each_holder
+from scheduler.services import use_sums
 from scheduler.services.layout import node_parts
-from scheduler.services.many_rows import insert_rows
+from scheduler.services.many_rows import insert_groups, insert_values
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +28,20 @@ _HOUR, _DAY = 3600, 24 * 3600
 TIERS = ((_HOUR, 300), (2 * _DAY, _HOUR), (30 * _DAY, _DAY))  # rows older than this are merged into this step
 KEPT_SECONDS = 400 * _DAY
 FRESH_SWEEPS = 3  # a reading older than this many intervals is not current
-_GPU_COLUMNS = [field.name for field in fields(GpuReading) if field.name != "uid"]
-_MEANS = ("memory_mib", "power_watts", "temperature", "cpu_percent")
+_OF_GPU = (
+    *("node", "memory_mib", "gpu", "utilisation", "memory_total_mib", "power_watts", "power_limit_watts"),
+    *("temperature", "ecc_errors", "stray_mib"),
+)
+_COLUMNS = ("at", "step", "seconds", "task", "share", "measured_seconds", "peak", "cpu_percent", *_OF_GPU)
+_SUMS = ("seconds", "measured_seconds")
+_MEANS = ("utilisation", "memory_mib", "power_watts", "temperature", "cpu_percent")
 _MAXIMA = ("peak", "memory_total_mib", "power_limit_watts", "ecc_errors", "stray_mib")
+
+
+class _Holder(NamedTuple):
+    key: int
+    task: Watched
+    share: int
 
 
 def all_gpus() -> list[tuple[str, int]]:
@@ -53,38 +67,49 @@ def sweep(reader: Reader) -> None:
     """A GPU that is allocated but not read gets a row too, which says that its use is unknown."""
     live = TaskAttempt.objects.filter(phase__in=OCCUPYING_PHASES).values_list("uid", "pk", "node", "claims")
     tasks = {
-        uid: (key, Watched(uid, node, claims.claimed(held, claims.GPU))) for uid, key, node, held in live
+        uid: _Holder(key, Watched(uid, node, claims.claimed(held, claims.GPU)), claims.gpu_share(held))
+        for uid, key, node, held in live
     }
-    shares = {uid: claims.gpu_share(held) / claims.WHOLE for uid, _, _, held in live}
-    watched = [task for _, task in tasks.values()]
-    found = reader.read(watched)
-    found.gpus = for_each_holder(found.gpus, [task for task in watched if shares[task.uid] < 1])
-    read = {(each.uid, each.gpu) for each in found.gpus}
-    counts = Counter(uid for uid, _ in read)
-    for uid, (_, task) in tasks.items():
-        unread = [gpu for gpu in task.gpus if (uid, gpu) not in read]
-        found.gpus += (
-            GpuReading(task.node, gpu, uid) for gpu in unread[: max(0, len(task.gpus) - counts[uid])]
-        )
+    found = reader.read([each.task for each in tasks.values()])
+    found.gpus = for_each_holder(found.gpus, [task for _, task, share in tasks.values() if share < WHOLE])
+    found.gpus += _unread(tasks, found.gpus)
     now, previous = int(timezone.now().timestamp()), Monitor.objects.current().swept_at
     if previous is not None and now <= previous:
         return
     # After a gap, such as Roost's own downtime, a sweep stands only for its own interval.
     seconds = now - previous if previous and _is_fresh(previous, now) else settings.READING_SECONDS
-    rows = [Reading(at=now, seconds=seconds)]
-    for each in found.gpus:
-        values = {name: getattr(each, name) for name in _GPU_COLUMNS}
-        measured = 0 if each.utilisation is None else seconds
-        values |= {"task_id": tasks[each.uid][0] if each.uid else None, "peak": each.utilisation}
-        values["share"] = shares.get(each.uid or "", 1)
-        rows.append(Reading(at=now, seconds=seconds, measured_seconds=measured, **values))
-    for uid, use in found.tasks.items():
-        key, task = tasks[uid]
-        values = {"cpu_percent": use.cpu_percent, "memory_mib": use.memory_mib}
-        rows.append(Reading(at=now, seconds=seconds, node=task.node, task_id=key, **values))
+    # In the order of the index by task, each page of which is then written once.
+    rows = sorted(_rows(found, tasks, seconds), key=itemgetter(0))
     with transaction.atomic():
-        insert_rows(rows)
-        Monitor.objects.update(source=reader.source, swept_at=now, problem=found.problem)
+        if not Monitor.objects.filter(swept_at=previous).update(  # which locks it
+            source=reader.source, swept_at=now, problem=found.problem
+        ):
+            return
+        Reading.objects.create(at=now, seconds=seconds)
+        insert_values(Reading, _COLUMNS, ((now, 0, seconds, key or None, *rest) for key, *rest in rows))
+        use_sums.add(Reading.objects.filter(at=now, step=0))
+
+
+def _unread(tasks: Mapping[str, _Holder], gpus: Sequence[GpuReading]) -> Iterator[GpuReading]:
+    read = {(each.uid, each.gpu) for each in gpus}
+    counts = Counter(uid for uid, _ in read)
+    for uid, (_, task, _) in tasks.items():
+        if (missing := len(task.gpus) - counts[uid]) > 0:
+            unread = [gpu for gpu in task.gpus if (uid, gpu) not in read]
+            yield from (GpuReading(task.node, gpu, uid) for gpu in unread[:missing])
+
+
+def _rows(found: Sweep, tasks: Mapping[str, _Holder], seconds: float) -> Iterator[tuple[Any, ...]]:
+    """From the task on, which is 0 for none."""
+    values_of = attrgetter(*_OF_GPU)
+    for each in found.gpus:
+        key, _, share = tasks[each.uid] if each.uid else (0, None, WHOLE)
+        measured = 0 if each.utilisation is None else seconds
+        yield key, share / WHOLE, measured, each.utilisation, None, *values_of(each)
+    blanks = (None,) * (len(_OF_GPU) - 2)
+    for uid, use in found.tasks.items():
+        key, task, _ = tasks[uid]
+        yield key, 1, 0, None, use.cpu_percent, task.node, use.memory_mib, *blanks
 
 
 def latest() -> QuerySet[Reading]:
@@ -107,7 +132,8 @@ def coarsest_step(age_seconds: float) -> int:
 
 
 def downsample() -> None:
-    Reading.objects.filter(at__lt=int(timezone.now().timestamp()) - KEPT_SECONDS).delete()
+    for model in (Reading, UseSum):
+        model.objects.filter(at__lt=int(timezone.now().timestamp()) - KEPT_SECONDS).delete()
     while merge_oldest():
         pass
 
@@ -125,21 +151,13 @@ def merge_oldest() -> bool:
 
 @transaction.atomic
 def _merge(start: int, step: int) -> None:
-    Monitor.objects.select_for_update().first()  # or two workers would each add the merged rows
+    Monitor.objects.lock()  # or two workers would each add the merged rows
     rows = Reading.objects.filter(step__lt=step, at__gte=start, at__lt=start + step)
-    columns = {name: mean_of(name) for name in (*_MEANS, "utilisation")}
-    columns |= {name: Max(name) for name in _MAXIMA} | {
-        name: Sum(name) for name in ("seconds", "measured_seconds")
-    }
-    groups = rows.values("node", "gpu", "task_id", "share").annotate(
-        **{f"all_{k}": v for k, v in columns.items()}
-    )
-    merged = [
-        Reading(at=start, step=step, **{name.removeprefix("all_"): value for name, value in group.items()})
-        for group in groups.order_by()
-    ]
+    values = {"at": Value(start), "step": Value(step)} | {name: mean_of(name) for name in _MEANS}
+    values |= {name: Max(name) for name in _MAXIMA} | {name: Sum(name) for name in _SUMS}
+    insert_groups(Reading, rows, {name: F(name) for name in ("task", "node", "gpu", "share")}, values)
     rows.delete()
-    insert_rows(merged)
+    use_sums.merge(start, step)
 
 
 def _is_fresh(swept_at: int, now: float) -> bool:

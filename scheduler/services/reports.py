@@ -14,11 +14,11 @@ from django.utils import timezone
 
 from scheduler.core import claims, exits
 from scheduler.core.setup import Setup
-from scheduler.models import QuotaSpan, Reading, TaskAttempt
+from scheduler.models import QuotaSpan, TaskAttempt, UseSum
 from scheduler.services import setup
 from scheduler.services.errors import Refused
-from scheduler.services.many_rows import among
 from scheduler.services.unmet_demand import gpu_waits
+from scheduler.services.use_sums import NEXT_TO_NOTHING
 
 MOST_DAYS = 366
 _DAY = 86400
@@ -96,7 +96,7 @@ class Report:
         self._add_quotas(Q() if vcs is None else Q(vc__in=vcs))
         self._add_attempts(Q() if vcs is None else Q(job__vc__name__in=vcs))
         self._add_unmet_demand(Q() if vcs is None else Q(job__vc__name__in=vcs))
-        self._add_readings(Q() if vcs is None else Q(task__job__vc__name__in=vcs))
+        self._add_readings(Q() if vcs is None else Q(vc__name__in=vcs))
 
     def by(self, key: Callable[[Slice], Key]) -> dict[Key, Totals]:
         groups: dict[Key, Totals] = defaultdict(Totals)
@@ -159,24 +159,14 @@ class Report:
                     self.slices[Slice(day, wait.vc, wait.user, sku)].unmet += gpus * hours / len(wait.gpus)
 
     def _add_readings(self, wanted: Q) -> None:
-        """Summed by task first: joining every reading to its owner takes several times as long."""
         period = Q(at__gte=int(self.since.timestamp()), at__lte=int(self.until.timestamp()))
-        rows = Reading.objects.filter(wanted, period, task__isnull=False, measured_seconds__gt=0)
-        seconds = F("measured_seconds") * F("share")
-        groups = (
-            rows.annotate(day=F("at") / _DAY)
-            .values_list("task", "day")
-            .annotate(read=Sum(seconds), used=Sum(F("utilisation") * seconds))
-        )
-        sums = list(groups.order_by())
-        tasks = TaskAttempt.objects.filter(pk__in=among({task for task, *_ in sums})).order_by()
-        names = tasks.values_list("pk", "job__vc__name", "job__owner__username", "sku")
-        owners = {task: owner for task, *owner in names}
-        for task, number, read, used in sums:
-            if (day := _date_of(number)) <= self.days[-1]:
-                totals = self.slices[Slice(day, *owners[task])]
-                totals.measured += read / 3600
-                totals.busy += used / 100 / 3600
+        rows = UseSum.objects.filter(wanted, period).annotate(day=F("at") / _DAY)
+        groups = rows.values_list("day", "vc__name", "owner__username", "sku")
+        for number, *owner, measured, busy in groups.annotate(Sum("measured"), Sum("busy")).order_by():
+            if measured > NEXT_TO_NOTHING and (day := _date_of(number)) <= self.days[-1]:
+                totals = self.slices[Slice(day, *owner)]
+                totals.measured += measured / 3600
+                totals.busy += max(0, busy) / 3600
 
     def _hours_by_day(self, start: float, end: float) -> Iterator[tuple[date, float]]:
         start, end = max(start, self.since.timestamp()), min(end, self.until.timestamp())

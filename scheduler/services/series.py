@@ -7,12 +7,14 @@ from math import ceil
 from typing import Any
 
 from django.conf import settings
-from django.db.models import F, Max, Min, Q, QuerySet, Sum
+from django.db.models import F, Max, Min, QuerySet, Sum
 from django.utils import timezone
 
-from scheduler.models import Reading, TaskAttempt
+from scheduler.models import Reading, TaskAttempt, UseSum
 from scheduler.models.prepared import prepared
+from scheduler.services.many_rows import among
 from scheduler.services.readings import TIERS, mean_of
+from scheduler.services.use_sums import NEXT_TO_NOTHING, SUMS
 
 GPU_COLUMNS = ("utilisation", "memory_mib", "power_watts", "temperature", "ecc_errors")
 TASK_COLUMNS = ("cpu_percent", "memory_mib")
@@ -45,7 +47,7 @@ class Axis:
     def end(self) -> int:
         return self.start + self.width * self.points
 
-    def group(self, rows: QuerySet[Reading], *keys: str, **aggregates: Any) -> Iterable[Mapping[str, Any]]:
+    def group(self, rows: QuerySet[Any], *keys: str, **aggregates: Any) -> Iterable[Mapping[str, Any]]:
         inside = rows.filter(at__gte=self.start, at__lt=self.end).annotate(
             point=(F("at") - self.start) / self.width
         )
@@ -121,15 +123,11 @@ def use_by_job(axis: Axis, job_ids: Collection[int]) -> dict[int, Points]:
     return found
 
 
-def recent_use_by_task() -> dict[int, dict[int, float]]:
+def recent_use_by_task(task_ids: Iterable[int]) -> dict[int, dict[int, float]]:
     """In percent, by task and then GPU."""
+    rows = _read_since(_recent_start()).filter(task__in=among(task_ids))
     found: dict[int, dict[int, float]] = {}
-    for task, gpu, use in (
-        _read_since(_recent_start())
-        .values_list("task", "gpu")
-        .annotate(use=mean_of("utilisation"))
-        .order_by()
-    ):
+    for task, gpu, use in rows.values_list("task", "gpu").annotate(use=mean_of("utilisation")).order_by():
         found.setdefault(task, {})[gpu] = use
     return found
 
@@ -147,18 +145,13 @@ def activity(axis: Axis, **job_filter: object) -> Activity:
     }
     for point in swept:
         found.allocated[point] = found.busy[point] = found.unknown[point] = 0
-    wanted = Q(**{f"task__job__{name}": value for name, value in job_filter.items()})
-    rows = Reading.objects.filter(wanted, gpu__isnull=False, task__isnull=False)
-    sums = {
-        "held": Sum(F("seconds") * F("share")),
-        "read": Sum(F("measured_seconds") * F("share")),
-        "used": Sum(F("utilisation") * F("measured_seconds") * F("share")),
-    }
-    for row in axis.group(rows, **sums):
-        if span := swept.get(point := row["point"]):
-            found.allocated[point] = row["held"] / span
-            found.busy[point] = (row["used"] or 0) / 100 / span if row["read"] else None
-            found.unknown[point] = (row["held"] - row["read"]) / span
+    for row in axis.group(UseSum.objects.filter(**job_filter), **SUMS):
+        if (span := swept.get(point := row["point"])) and row["all_held"] > NEXT_TO_NOTHING:
+            found.allocated[point] = row["all_held"] / span
+            is_known = row["all_measured"] > NEXT_TO_NOTHING
+            found.busy[point] = max(0, row["all_busy"]) / span if is_known else None
+            unread = row["all_held"] - row["all_measured"]
+            found.unknown[point] = unread / span if unread > NEXT_TO_NOTHING else 0
     return found
 
 

@@ -1,5 +1,6 @@
 """What is allocated, derived from the task attempts and never counted apart."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -40,10 +41,12 @@ def vc_usage(vcs: Iterable[VirtualCluster]) -> list[VcUsage]:
         for name, leaves in usage.vc.quota.leaves_by_sku(hardware).items():
             usage.skus[name] = SkuUsage(leaves, hardware.skus[name].times(leaves))
     live = TaskAttempt.objects.filter(phase__in=OCCUPYING_PHASES, job__vc__in=usages).order_by()
-    for vc_id, name, cell, held in live.values_list("job__vc", "sku", "cell", "claims"):
+    rows = live.values_list("job__vc", "sku", "cell", "claims")
+    alike = Counter((vc_id, name, bool(cell), claims.amounts(held)) for vc_id, name, cell, held in rows)
+    for (vc_id, name, is_guaranteed, amounts), count in alike.items():
         part = usages[vc_id].skus.setdefault(name, SkuUsage())
-        if cell:
-            part.guaranteed = part.guaranteed.plus(claims.amounts(held))
+        if is_guaranteed:
+            part.guaranteed = part.guaranteed.plus(amounts, count)
         else:
-            part.borrowed = part.borrowed.plus(claims.amounts(held))
+            part.borrowed = part.borrowed.plus(amounts, count)
     return list(usages.values())

@@ -8,7 +8,7 @@ from django.utils import timezone
 from pytest_django.asserts import assertContains, assertRedirects
 
 from scheduler.models import AuditEntry, Reading
-from scheduler.services import archive, quota_advice, setup, tags
+from scheduler.services import archive, quota_advice, setup, tags, use_sums
 from scheduler.services.errors import Refused
 from scheduler.services.reports import Report
 from scheduler.services.stores import log_store
@@ -71,6 +71,7 @@ def test_deleting_changes_no_usage_figure(world, wait):
     Reading.objects.create(
         at=at, seconds=60, measured_seconds=60, utilisation=40, node="v1", gpu=0, task=task
     )
+    use_sums.add(Reading.objects.all())
     world.end(winner)
     wait(60)
     world.end(victim)

@@ -4,7 +4,7 @@ from django.test.utils import CaptureQueriesContext
 from pytest_django.asserts import assertContains, assertNotContains
 
 from portal.charts import panels
-from scheduler.models import Monitor, Node, Reading
+from scheduler.models import Monitor, Node, Reading, UseSum
 from tests.support.made_readings import backdate, store_readings
 
 
@@ -94,7 +94,7 @@ def test_home_and_the_vc_tell_allocated_from_busy(world, as_user):
     store_readings(world.run("elsewhere", user=world.carol, vc="vision"), [100])
     now = Monitor.objects.get().swept_at
     Reading.objects.filter(node="").delete()
-    Reading.objects.update(at=now)
+    UseSum.objects.update(at=now)
     Reading.objects.create(at=now, seconds=15)
 
     home, vc = (as_user("alice").get(path).context["panel"] for path in ("/", "/vcs/default/?range=7d"))

@@ -30,7 +30,7 @@ def postgres_programs():
 
 
 @contextmanager
-def restartable_postgres(*, standby_of=None, copy_of=None, is_durable=False):
+def restartable_postgres(*, standby_of=None, copy_of=None, is_durable=False, cache_mb=128):
     programs = postgres_programs()
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory(prefix="roost-postgres-") as folder:
@@ -44,7 +44,7 @@ def restartable_postgres(*, standby_of=None, copy_of=None, is_durable=False):
             if standby_of:
                 create = [programs / "pg_basebackup", "-d", standby_of, "-R", "-cfast"]
             subprocess.run([*create, "-D", "data", "-N"], check=True, **options)
-        command = [programs / "postgres", "-D", "data", "-k", folder]
+        command = [programs / "postgres", "-D", "data", "-k", folder, "-B", f"{cache_mb}MB"]
         with PostgresServer(command if is_durable else [*command, "-F"], options) as server:
             yield server
 

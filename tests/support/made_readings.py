@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from scheduler.models import Monitor, Reading
+from scheduler.services import use_sums
 
 
 def backdate(job, seconds):
@@ -31,5 +32,5 @@ def store_readings(job, percents, *, ages=(0,), source="NVML", **columns):
                 **columns,
             }
             rows.append(Reading(at=now - age, seconds=15, node=task.node, gpu=gpu, task=task, **values))
-    Reading.objects.bulk_create(rows)
+    use_sums.add(Reading.objects.filter(pk__in=[row.pk for row in Reading.objects.bulk_create(rows)]))
     Monitor.objects.update_or_create(pk=1, defaults={"source": source, "swept_at": now - min(ages)})

@@ -1,11 +1,12 @@
 from datetime import date, timedelta
 
 import pytest
+from django.utils import timezone
 from pytest import approx
 
 from scheduler.core.hardware import Quota
 from scheduler.models import Reading, VirtualCluster
-from scheduler.services import readings, setup
+from scheduler.services import ownership, readings, series, setup
 from scheduler.services.errors import Refused
 from scheduler.services.quota_moves import QuotaMove, move_quota
 from scheduler.services.reports import Report, note_quotas
@@ -110,6 +111,30 @@ def test_use_is_of_the_measured_time_only_and_survives_downsampling(world, wait,
         readings.downsample()
         assert set(Reading.objects.values_list("step", flat=True)) == {step}
         assert figures() == approx(fresh)
+
+
+def test_a_transferred_jobs_past_use_goes_with_it(world, wait, today, watcher):
+    job = world.run("given", gpus=2)
+    watcher.by_job = {"given": {"utilisation": 33.3}}
+    watcher.run(10)
+    wait(2 * HOUR)
+    readings.downsample()
+    watcher.run(10)
+
+    def use():
+        axis = series.Axis.over(timezone.now() - DAY)
+        drawn = [series.activity(axis, owner=user) for user in (world.alice, world.bob)]
+        users = Report(today, today + DAY).by(lambda part: part.user)
+        busy = {name: each.used for name, each in users.items() if name}
+        return busy, [sum(filter(None, [*each.allocated, *each.unknown])) for each in drawn]
+
+    busy, (drawn, nothing) = use()
+    assert busy == approx({"alice": 2 * 0.333 * 20 / 60}) and drawn > nothing == 0
+    ownership.transfer(world.admin, job, world.bob)
+    assert use() == (approx({"bob": busy["alice"]}), [0, approx(drawn)])
+    wait(3 * 24 * HOUR)
+    readings.downsample()
+    assert Report(today, today + DAY).by(lambda part: part.user).keys() == {"", "bob"}
 
 
 @pytest.mark.parametrize(
