@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from math import ceil, floor, log10
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 24 * 3600
@@ -55,5 +56,6 @@ def time_ticks(start: int, end: int) -> list[tuple[int, str]]:
     ]
 
 
+@lru_cache(maxsize=1024)  # a page's charts share their moments
 def clock(at: int, pattern: str) -> str:
     return datetime.fromtimestamp(at, UTC).strftime(pattern)

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from channels.layers import get_channel_layer
@@ -26,6 +26,18 @@ class Switchboard(Shared[Listener]):
     def __init__(self) -> None:
         super().__init__()
         self._has_tried = asyncio.Event()
+        self._by_job: dict[int | None, set[Listener]] = {}
+
+    @contextmanager
+    def including(self, member: Listener) -> Iterator[Listener]:
+        self._by_job.setdefault(member.job_id, set()).add(member)
+        try:
+            with super().including(member):
+                yield member
+        finally:
+            self._by_job[member.job_id].remove(member)
+            if not self._by_job[member.job_id]:
+                del self._by_job[member.job_id]
 
     async def ready(self) -> None:
         """Sockets open without Redis too: the roll call then finds what has changed."""
@@ -56,8 +68,8 @@ class Switchboard(Shared[Listener]):
         try:
             while True:
                 job_ids = set((await layer.receive(channel))["jobs"])
-                for listener in self.members:
-                    if listener.job_id is None or listener.job_id in job_ids:
+                for job_id in (None, *(self._by_job.keys() & job_ids)):
+                    for listener in self._by_job.get(job_id, ()):
                         listener.hear(job_ids)
         finally:
             with suppress(Exception):

@@ -78,7 +78,8 @@ def _is_many(argument: object) -> TypeGuard[Collection[Any]]:
 
 
 def _array_type(argument: Any) -> str:
-    if not _is_many(argument):
+    """Empty for a single value: with an array, PostgreSQL would find the kept plan worse and plan anew."""
+    if not _is_many(argument) or len(argument) == 1:
         return ""
     return "text[]" if isinstance(next(iter(argument)), str) else "bigint[]"
 
@@ -92,11 +93,13 @@ def _blank(position: int, array_type: str) -> RawSQL:
 
 
 def _for_database(argument: Any, connection: Any) -> Any:
-    if _is_many(argument):
-        if connection.vendor != "postgresql":
-            return json.dumps(list(argument))
-        # The driver takes ten times as long to spell out numbers.
-        return list(argument) if _array_type(argument) == "text[]" else f"{{{','.join(map(str, argument))}}}"
     if isinstance(argument, datetime):
         return connection.ops.adapt_datetimefield_value(argument)
-    return argument
+    if not _is_many(argument):
+        return argument
+    if len(argument) == 1:
+        return next(iter(argument))
+    if connection.vendor != "postgresql":
+        return json.dumps(list(argument))
+    # The driver takes ten times as long to spell out numbers.
+    return list(argument) if _array_type(argument) == "text[]" else f"{{{','.join(map(str, argument))}}}"

@@ -4,7 +4,7 @@ import orjson
 from django.db import models
 
 
-class QuickJsonField(models.JSONField):  # type: ignore[type-arg]
+class QuickJsonField(models.JSONField):
     """For values that are read by the thousand. Its numbers must fit 64 bits."""
 
     def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:

@@ -55,11 +55,12 @@ def _job_cases(rule: AlertRule, now: datetime) -> Iterator[Case]:
         running = running.filter(job__vc__in=rule.vcs.all())
     since = now - timedelta(seconds=rule.duration_seconds)
     old_enough = running.filter(started_at__lte=since)
+    windows: dict[int, list[GpuWindow]] = {}
     if rule.kind is Condition.LONG_RUNNING:
-        running, windows = running.filter(job__in=old_enough.values("job")), {}
+        running = running.filter(job__in=old_enough.values("job"))
     elif Monitor.objects.current().source:
         running = running.filter(job__in=among(_suspects(rule, old_enough)))
-        ids, windows = list(running.values_list("pk", flat=True).order_by("pk")), {}
+        ids = list(running.values_list("pk", flat=True).order_by("pk"))
         for first in range(0, len(ids), _TASKS_AT_ONCE):
             windows |= _gpu_windows(ids[first : first + _TASKS_AT_ONCE], since, rule.duration_seconds)
     else:

@@ -1,7 +1,9 @@
 """What a job or an array took and left: GPU-hours, its output folder, and advice on its size."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 from django.conf import settings
 from django.db.models import F, Max, QuerySet, Sum
@@ -9,6 +11,7 @@ from django.utils import timezone
 
 from scheduler.core import claims, exits
 from scheduler.models import Job, Reading, TaskAttempt
+from scheduler.models.prepared import prepared
 from scheduler.monitoring.sizing import Seen, advice_for
 from scheduler.services.outputs import output_of
 from scheduler.services.readings import mean_of
@@ -42,23 +45,35 @@ class Report:
 
 def report_on(job: Job, *, of_array: bool = False) -> Report:
     """With `of_array`, on all jobs of its array."""
-    runs = TaskAttempt.objects.filter(job__array=job.array) if of_array else job.task_attempts.all()
-    runs, now = runs.filter(placed_at__isnull=False), timezone.now()
-    hours = lost = 0.0
-    for held, start, end, code in runs.values_list("claims", "placed_at", "ended_at", "exit_code").iterator():
-        assert start
+    runs = _runs_of_array(job.array_id) if of_array else _runs_of_job(job.pk)
+    hours, lost, now = 0.0, 0.0, timezone.now()
+    for *_, held, start, end, code in runs:
         spent = claims.amounts(held).gpus * ((end or now) - start).total_seconds() / 3600
         hours, lost = hours + spent, lost + spent * (code == exits.PREEMPTED)
-    seen = _seen_by_role(runs)
+    seen = _seen_by_role({key: role for key, role, *_ in runs[:_SAMPLED_RUNS]})
     percents = [percent for each in seen.values() for percent in each.gpu_percents]
     mean = fmean(percents) if percents else None
     return Report(hours, lost, mean, _output_text(job, of_array), _advice(job, seen, mean))
 
 
-def _seen_by_role(runs: QuerySet[TaskAttempt]) -> dict[str, Seen]:
-    sample = dict(runs.order_by("index", "-pk").values_list("pk", "role")[:_SAMPLED_RUNS])
-    rows = (
-        Reading.objects.filter(task__in=list(sample))
+def _placed(runs: QuerySet[TaskAttempt]) -> QuerySet[TaskAttempt, Any]:
+    columns = "pk", "role", "claims", "placed_at", "ended_at", "exit_code"
+    return runs.filter(placed_at__isnull=False).order_by("index", "-pk").values_list(*columns)
+
+
+@prepared
+def _runs_of_job(job_id: int) -> QuerySet[TaskAttempt, Any]:
+    return _placed(TaskAttempt.objects.filter(job=job_id))
+
+
+def _runs_of_array(array_id: int | None) -> list[Any]:
+    return list(_placed(TaskAttempt.objects.filter(job__array=array_id)))
+
+
+@prepared
+def _use_by_gpu(task_ids: Collection[int]) -> QuerySet[Reading, Any]:
+    return (
+        Reading.objects.filter(task__in=task_ids)
         .values("task", "gpu")
         .annotate(
             span=Sum("seconds"),
@@ -70,6 +85,11 @@ def _seen_by_role(runs: QuerySet[TaskAttempt]) -> dict[str, Seen]:
         )
         .order_by()
     )
+
+
+def _seen_by_role(sample: Mapping[int, str]) -> dict[str, Seen]:
+    """From the roles of some task attempts."""
+    rows = _use_by_gpu(sample.keys()) if sample else []
     enough, seen = _FEWEST_SWEEPS * settings.READING_SECONDS, {}
     for role in set(sample.values()):
         own = [row for row in rows if sample[row["task"]] == role]

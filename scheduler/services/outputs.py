@@ -79,7 +79,7 @@ def may_read(user: User, job: Job) -> bool:
 
 def local_folder(job: Job) -> Path | None:
     """None before its first start, and for pods."""
-    output = JobOutput.objects.filter(job=job).first()
+    output = next(iter(_output_of(job.pk)), None)
     if output is None or Installation.objects.current().is_kubernetes:
         return None
     return local_root() / output.folder
@@ -128,6 +128,11 @@ def _opened(job: Job, path: str, flags: int) -> Iterator[int]:
         yield handle
     finally:
         os.close(handle)
+
+
+@prepared
+def _output_of(job_id: int) -> QuerySet[JobOutput]:
+    return JobOutput.objects.filter(job=job_id)
 
 
 @prepared

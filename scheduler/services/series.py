@@ -47,7 +47,9 @@ class Axis:
     def end(self) -> int:
         return self.start + self.width * self.points
 
-    def group(self, rows: QuerySet[Any], *keys: str, **aggregates: Any) -> Iterable[Mapping[str, Any]]:
+    def group(
+        self, rows: QuerySet[Reading] | QuerySet[UseSum], *keys: str, **aggregates: Any
+    ) -> Iterable[Mapping[str, Any]]:
         inside = rows.filter(at__gte=self.start, at__lt=self.end).annotate(
             point=(F("at") - self.start) / self.width
         )

@@ -63,7 +63,7 @@ def test_django_still_lets_a_query_be_compiled_once_and_reads_its_rows_as_ever(w
 
     ids, ask = [world.submit(name).pk for name in "abc"], prepared(build)
     expected = list(build(ids))
-    ask(ids[:1])
+    ask(ids[:2])
     with mock.patch.object(SQLCompiler, "as_sql", autospec=True, side_effect=SQLCompiler.as_sql) as compiling:
         assert ask(ids) == expected != []
     assert Job not in [call.args[0].query.model for call in compiling.call_args_list]
@@ -77,12 +77,13 @@ def every_prepared_query():
     return {value for value in values if isfunction(value) and value.__code__ is code}
 
 
-def test_every_prepared_query_answers_as_the_orm_does(world):
+@pytest.mark.parametrize("values", [1, 2])
+def test_every_prepared_query_answers_as_the_orm_does(world, values):
     """PostgreSQL gets their values apart from the SQL, and is then stricter about types."""
     job = world.run("job")
     task = job.task_attempts.get()
     examples = {int: job.pk, str: job.name, datetime: timezone.now()}
-    examples |= {Collection[int]: [job.pk, 0], Collection[str]: [job.name, task.uid]}
+    examples |= {Collection[int]: [job.pk, 0][:values], Collection[str]: [task.uid, job.name][:values]}
     queries = every_prepared_query()
     assert len(queries) > 30
     for ask in queries:
