@@ -8,6 +8,7 @@ import resource
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from multiprocessing import get_context
 from random import Random
@@ -92,11 +93,22 @@ def placing(nodes: int) -> None:
     print(f"{median(rates):8,.0f} jobs a second placed and committed: {3 * nodes:,} on {nodes:,} x 8 GPUs")
 
 
-def fill(nodes: int) -> None:
+def turn_on(feature: str) -> None:
+    from scheduler.models import UserLimit, VirtualCluster
+    from scheduler.services.setup import changing
+
+    with changing():
+        VirtualCluster.objects.update(rebalances=feature == "rebalancer")
+        for vc in VirtualCluster.objects.all() if feature == "caps" else ():
+            UserLimit.objects.create(vc=vc, cap_gpus=10_000)
+
+
+def fill(nodes: int, feature: str) -> None:
     from scheduler.models import JobChange
     from scheduler.services.cycle import Scheduler
 
     install(nodes, VCS)
+    turn_on(feature)
     rng, scheduler = Random(1), Scheduler()
     for jobs in (one_gpu_jobs(8 * nodes, VCS), (random_job(rng, VCS, n) for n in range(20 * nodes))):
         submit(jobs)
@@ -105,7 +117,7 @@ def fill(nodes: int) -> None:
             scheduler.run_cycle()
 
 
-def crowded(nodes: int) -> None:
+def crowded(nodes: int, feature: str) -> None:
     """The cluster is filled by another process, so that this one's memory is a new worker's."""
     from scheduler.executors.interface import Exit, Report
     from scheduler.models import TaskAttempt
@@ -113,7 +125,7 @@ def crowded(nodes: int) -> None:
     from scheduler.services.observations import record_reports
 
     connections.close_all()
-    filler = get_context("spawn").Process(target=fill_elsewhere, args=[nodes])
+    filler = get_context("spawn").Process(target=fill_elsewhere, args=[nodes, feature])
     filler.start()
     filler.join()
     live = list(TaskAttempt.objects.filter(phase=Phase.STARTING).values_list("uid", flat=True))
@@ -134,19 +146,20 @@ def crowded(nodes: int) -> None:
     print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:8.2f} GB at most in memory")
 
 
-def fill_elsewhere(nodes: int) -> None:
+def fill_elsewhere(nodes: int, feature: str) -> None:
     import django
 
     django.setup()
-    fill(nodes)
+    fill(nodes, feature)
 
 
 def main() -> None:
-    parts = {"placing": (placing, 1000), "crowded": (crowded, 5000)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--only", choices=["placing", "crowded"])
     parser.add_argument("--nodes", type=int, help="a multiple of 50")
+    parser.add_argument("--feature", choices=["caps", "rebalancer"], default="", help="in every crowded VC")
     options = parser.parse_args()
+    parts = {"placing": (placing, 1000), "crowded": (partial(crowded, feature=options.feature), 5000)}
     with django_on_real_parts():
         for name, (measure, nodes) in parts.items():
             if options.only in (None, name):

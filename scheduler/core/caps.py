@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import inf
 from typing import NamedTuple
 
 from scheduler.core.amounts import NOTHING, Amounts
@@ -22,7 +24,7 @@ class Excess(NamedTuple):
     wanted: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Allowance:
     """A user's caps, and what counts against them."""
 
@@ -33,10 +35,35 @@ class Allowance:
     @classmethod
     def of(cls, cluster: Cluster, vc: str, user: str) -> "Allowance | None":
         policy = cluster.setup.policy(vc)
-        if not (policy.caps and (caps := policy.caps_of(user))):
+        if not policy.caps:
             return None
-        jobs = {sku: cluster.usage.jobs[vc, user, sku] for sku in caps}
-        return cls(caps, cluster.usage.held_by(vc, user), jobs)
+        known = cluster.usage.allowances
+        if (vc, user) not in known:
+            caps = policy.caps_of(user)
+            jobs = {sku: cluster.usage.jobs[vc, user, sku] for sku in caps}
+            known[vc, user] = cls(caps, cluster.usage.held_by(vc, user), jobs) if caps else None
+        allowance: Allowance | None = known[vc, user]
+        return allowance
+
+    def is_ample_for(self, gang: Gang) -> bool:
+        """Whether it would keep within every cap on any hardware. Quick, and False if in doubt."""
+        gpus, cpu_milli, memory_mib, jobs = self._least_room
+        size = gang.amounts
+        fits = (
+            size.gpus <= gpus and size.cpu_milli <= cpu_milli and size.memory_mib <= memory_mib and jobs > 0
+        )
+        return fits and not any(task.need.gpu_memory_mib for task in gang.tasks)
+
+    @cached_property
+    def _least_room(self) -> list[float]:
+        room = [inf] * len(Bounds._fields)
+        for sku, caps in self.caps.items():
+            for resource, (cap, held) in enumerate(zip(caps, self._held(sku), strict=True)):
+                room[resource] = min(room[resource], inf if cap is None else cap - held)
+        return room
+
+    def _held(self, sku: str) -> tuple[float, ...]:
+        return *_on(sku, self.holding)[:JOBS], len(self.jobs.get(sku, ()))
 
     def keeping_room_for(self, gang: Gang, choice: Choice) -> "Allowance":
         holding, skus = dict(self.holding), {ANY_SKU, *(pool.sku.name for pool in choice.values())}
@@ -50,9 +77,8 @@ class Allowance:
         for sku, caps in self.caps.items():
             if sku != ANY_SKU and sku not in demand:
                 continue
-            jobs = self.jobs.get(sku, ())
-            held = (*_on(sku, self.holding)[:JOBS], len(jobs))
-            wanted = (*_on(sku, demand)[:JOBS], int(gang.job_id not in jobs))
+            held = self._held(sku)
+            wanted = (*_on(sku, demand)[:JOBS], int(gang.job_id not in self.jobs.get(sku, ())))
             for resource, cap in enumerate(caps):
                 if cap is not None and wanted[resource] and round(held[resource] + wanted[resource], 3) > cap:
                     yield Excess(sku, resource, cap, held[resource], wanted[resource])

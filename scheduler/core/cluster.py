@@ -47,6 +47,7 @@ class Cluster:
         self.active_users: dict[str, Counter[str]] = defaultdict(Counter)  # by VC: gangs that are not oppo
         self.gangs: dict[int, Gang] = {}
         self.by_job: dict[int, dict[int, Gang]] = {}
+        self.divided_jobs: dict[str, set[int]] = defaultdict(set)  # those with several gangs, by VC
         self.waiting: dict[str, dict[int, Gang]] = defaultdict(dict)  # queued or held, by VC
         self.lines: dict[str, Lines] = _lines_by_vc(setup)  # those and the promotable
         self.charged: dict[str, dict[int, Gang]] = defaultdict(dict)  # on its cells and staying, by VC
@@ -226,11 +227,15 @@ class Cluster:
         if sign > 0:
             for index in indexes:
                 index[gang.id] = gang
+            if len(of_job) == 2:
+                self.divided_jobs[gang.vc].add(gang.job_id)
         else:
             for index in indexes:
                 del index[gang.id]
             if not of_job:
                 del self.by_job[gang.job_id]
+            elif len(of_job) == 1:
+                self.divided_jobs[gang.vc].discard(gang.job_id)
             for waiter_id in gang.passed:
                 if waiter_id in self.passers and not self.passers[waiter_id]:
                     del self.passers[waiter_id]

@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 
 from scheduler.core.actions import Actions
 from scheduler.core.cluster import Cluster
+from scheduler.core.lines import OWNER_MARK
 from scheduler.core.queue import Line
 from scheduler.core.turn import Turn
 from scheduler.core.waits import Wait, Waits, likeness_of, reason_key
@@ -33,7 +34,7 @@ def lend(
         # Where nothing but the hardware can be in the way, a kind that fails for one VC fails for all.
         is_limited = allowance or cluster.setup.policy(vc).max_borrowed_gpus is not None
         is_free = not is_limited and all(task.need.is_plain for task in gang.tasks)
-        kind = is_free and turns[vc].line.kind_of(gang)
+        kind = is_free and turns[vc].line.kind_of(gang).partition(OWNER_MARK)[0]
         if kind in too_large or not actions.borrow(gang, allowance):
             too_large.update([kind] if kind else [])
             failed[vc].add(likeness)

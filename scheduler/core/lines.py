@@ -10,6 +10,8 @@ from scheduler.core.amounts import Amounts
 from scheduler.core.claims import WHOLE
 from scheduler.core.work import Gang, Payer
 
+OWNER_MARK = "~"  # in a kind, before the part that tells owners apart
+
 
 class Entry(NamedTuple):
     """The first five fields are the order. The others spare `Columns` a visit to each gang."""
@@ -61,7 +63,7 @@ class Lines:
         kind = gang.shape if len(gang.tasks) == 1 else f"{gang.shape} {len(gang.tasks)}"
         if self._by_time_limit or self._by_owner:
             kind += f" {gang.max_runtime} {gang.grace}"
-        return intern(f"{kind} {gang.priority} {gang.user}" if self._by_owner else kind)
+        return intern(f"{kind}{OWNER_MARK}{gang.priority} {gang.user}" if self._by_owner else kind)
 
     def add(self, gang: Gang, asked: Amounts) -> None:
         gpus, cpus, memory, *_ = asked

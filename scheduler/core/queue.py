@@ -52,7 +52,9 @@ class Line:
         self._unusual: dict[int, _Ranked] = {}
         waiting, aged_since = cluster.waiting[vc], cluster.now - policy.max_wait_seconds
         passed = map(waiting.__getitem__, waiting.keys() & cluster.passers.keys())
-        parts = (gang for gang in waiting.values() if len(cluster.by_job[gang.job_id]) > 1)
+        parts = (
+            g for job in cluster.divided_jobs[vc] for g in cluster.by_job[job].values() if g.id in waiting
+        )
         for gang in chain(passed, parts if policy.caps else ()):
             self._unusual[gang.id] = self._owners[gang.payer].ranked(lines.position(gang))
         for gang in lines.timed.values():

@@ -26,12 +26,25 @@ class Explainer:
         self._cluster = cluster
         self._surveys: dict[Pool, Survey] = {}
         self._known: dict[Hashable, list[Reason]] = {}
+        self._told: dict[Hashable, tuple[Reason, ...]] = {}
 
     def explain(self, wait: Wait) -> tuple[Reason, ...]:
+        """Unless a cap is near, the gangs of all owners that wait alike are told the same."""
+        gang, allowance = wait.gang, Allowance.of(self._cluster, wait.gang.vc, wait.gang.user)
+        if wait.cap_kept_for or (allowance and not allowance.is_ample_for(gang)):
+            return self._explained(wait, allowance)
+        ahead = (each and each.id for each in (wait.would_delay, wait.outranked_by, wait.scaled_back_for))
+        alike = gang.vc, gang.shape, len(gang.tasks), gang.max_runtime, gang.grace
+        question = *alike, wait.rebalancer_waits, *ahead
+        if (reasons := self._told.get(question)) is None:
+            reasons = self._told[question] = self._explained(wait, None)
+        return reasons
+
+    def _explained(self, wait: Wait, allowance: Allowance | None) -> tuple[Reason, ...]:
         gang, reasons = wait.gang, list[Reason]()
         for borrowing in gang.ways:
             found = [
-                *self._caps(wait, borrowing),
+                *(self._caps(wait, allowance, borrowing) if allowance else ()),
                 *(self._borrowing_limit(gang) if borrowing else _order(wait)),
             ]
             if borrowing or not wait.would_delay:  # which is noted only for a gang that fits
@@ -40,10 +53,8 @@ class Explainer:
             reasons += found or [_no_combination(self._cluster, gang, borrowing)]
         return tuple(dict.fromkeys([*reasons, *_rebalancing(wait), *_no_promise(wait)]))
 
-    def _caps(self, wait: Wait, borrowing: bool) -> Iterator[Reason]:
-        gang, allowance = wait.gang, Allowance.of(self._cluster, wait.gang.vc, wait.gang.user)
-        if not allowance:
-            return
+    def _caps(self, wait: Wait, allowance: Allowance, borrowing: bool) -> Iterator[Reason]:
+        gang = wait.gang
         for choice in pool_choices(self._cluster, gang, borrowing):
             if excesses := list(allowance.excesses(gang, choice)):
                 yield from (_over_cap(gang, excess) for excess in excesses)

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable
 from fractions import Fraction
-from math import inf
+from math import inf, isclose
 from typing import NamedTuple
 
 from scheduler.core.backfill import widest_reach
@@ -20,7 +20,8 @@ from scheduler.core.work import Gang
 
 
 class _Ranked(NamedTuple):
-    dru: Fraction  # of its owner, up to and including it
+    dru: float  # of its owner, up to and including it
+    held: Holding  # which gives that DRU exactly
     gang: Gang
 
 
@@ -33,6 +34,7 @@ class _Ranking:
         # Highest DRU first: those that have had their minimum run time, and those that have not.
         self.ripe: dict[PriorityClass, list[_Ranked]] = defaultdict(list)
         self.young: dict[PriorityClass, list[_Ranked]] = defaultdict(list)
+        self.postponements: dict[Hashable, Postponed | None] = {}  # for gangs whose claims are alike
 
 
 class Rebalancer:
@@ -93,22 +95,46 @@ class Rebalancer:
     def _eligible(self, gang: Gang) -> list[_Ranked]:
         """Highest DRU first."""
         ranking = self._rank()
-        if young := self._beyond_the_claim(gang, ranking.young[gang.priority_class]):
-            jobs = {victim.job_id for _, victim in young}
-            self._postpone(gang, Postponed(min(self._ripe_at(victim) for _, victim in young), len(jobs)))
-        return self._beyond_the_claim(gang, ranking.ripe[gang.priority_class])
+        young, ripe = ranking.young[gang.priority_class], ranking.ripe[gang.priority_class]
+        of_others = self._claim(gang, None)
+        claims = of_others, self._claim(gang, gang.user) if ranking.running[gang.user] else of_others
+        of_anyone, of_owner = counts = self._beyond(young, claims)
+        has_siblings = len(self._cluster.by_job.get(gang.job_id, ())) > 1
+        key = gang.priority_class, counts, of_owner > of_anyone and gang.user, has_siblings and gang.job_id
+        if key not in ranking.postponements:
+            ranking.postponements[key] = self._until_ripe(_open_to(gang, young, *counts))
+        if postponed := ranking.postponements[key]:
+            self._postpone(gang, postponed)
+        return _open_to(gang, ripe, *self._beyond(ripe, claims))
 
-    def _beyond_the_claim(self, gang: Gang, ranked: list[_Ranked]) -> list[_Ranked]:
+    def _beyond(self, ranked: list[_Ranked], claims: tuple[Fraction, Fraction]) -> tuple[int, int]:
+        """How many are beyond each claim."""
+
         def count(claim: Fraction) -> int:
-            return bisect_left(ranked, True, key=lambda each: not self._is_beyond(each.dru, claim))
+            bar = max(self._policy.safe_dru_threshold, float(claim) + self._policy.min_dru_diff)
 
-        of_anyone, of_owner = count(self._claim(gang, None)), count(self._claim(gang, gang.user))
-        own = (each for each in ranked[of_anyone:of_owner] if each.gang.user == gang.user)
-        return [each for each in (*ranked[:of_anyone], *own) if each.gang.job_id != gang.job_id]
+            def is_within(each: _Ranked) -> bool:
+                if not isclose(each.dru, bar):
+                    return each.dru < bar
+                return not self._is_beyond(self._exact_dru(each), claim)
+
+            return bisect_left(ranked, True, key=is_within)
+
+        first = count(claims[0]) if ranked else 0
+        return first, first if claims[1] is claims[0] or not ranked else count(claims[1])
+
+    def _until_ripe(self, young: list[_Ranked]) -> Postponed | None:
+        if not young:
+            return None
+        jobs = {each.gang.job_id for each in young}
+        return Postponed(min(self._ripe_at(each.gang) for each in young), len(jobs))
+
+    def _exact_dru(self, ranked: _Ranked) -> Fraction:
+        return self._shares.exact_dru(ranked.gang.user, ranked.held)
 
     def _figures(self, gang: Gang, victim: _Ranked) -> Figures:
         return {
-            "dru": float(victim.dru),
+            "dru": victim.dru,
             "winner_dru": float(self._claim(gang, victim.gang.user)),
             "safe_dru_threshold": self._policy.safe_dru_threshold,
             "min_dru_diff": self._policy.min_dru_diff,
@@ -163,13 +189,19 @@ class Rebalancer:
                 totals = ranking.totals[gang.user]
                 totals.append(dict(totals[-1]))
                 self._shares.add(totals[-1], gang)
-                ranked.append(_Ranked(self._shares.exact_dru(gang.user, totals[-1]), gang))
+                ranked.append(_Ranked(self._shares.dru(gang.user, totals[-1]), totals[-1], gang))
             ranked.reverse()  # so that of equal DRUs the later start comes first
             for each in sorted(ranked, key=lambda each: each.dru, reverse=True):
                 if each.gang.placed_at is not None:
                     is_ripe = self._ripe_at(each.gang) <= self._cluster.now
                     (ranking.ripe if is_ripe else ranking.young)[each.gang.priority_class].append(each)
         return self._ranking
+
+
+def _open_to(gang: Gang, ranked: list[_Ranked], of_anyone: int, of_owner: int) -> list[_Ranked]:
+    """The first so many, and its owner's among some more. A job never evicts its own tasks."""
+    own = (each for each in ranked[of_anyone:of_owner] if each.gang.user == gang.user)
+    return [each for each in (*ranked[:of_anyone], *own) if each.gang.job_id != gang.job_id]
 
 
 def _order(gang: Gang) -> tuple[int, int, bool, float, int]:

@@ -60,12 +60,15 @@ class Turn:
         self._conclude()
 
     def allowance(self, gang: Gang) -> Allowance | None:
-        """Room under the caps is kept for a gang that leads, or its owner's smaller ones would starve it."""
+        """None if no cap is in its way.
+
+        Room under the caps is kept for a gang that leads, or its owner's smaller ones would starve it.
+        """
         allowance = Allowance.of(self._cluster, gang.vc, gang.user)
         leader = self._capped_leaders.get(gang.user)
         if allowance and leader and leader.job_id != gang.job_id:
             return allowance.keeping_room_for(leader, next(pool_choices(self._cluster, leader, False)))
-        return allowance
+        return None if allowance and self._cluster.uses_caches and allowance.is_ample_for(gang) else allowance
 
     def _serve(self, gang: Gang) -> None:
         cluster, allowance = self._cluster, self.allowance(gang)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from scheduler.core.amounts import NOTHING, Amounts, exact_gpus
 from scheduler.core.policy import ANY_SKU
@@ -36,9 +36,12 @@ class Usage:
         self.borrowed_gpus: dict[str, float] = defaultdict(int)
         # Tasks by job, under (VC, user, SKU or ANY_SKU). Only for VCs with caps.
         self.jobs: dict[tuple[str, str, str], Counter[int]] = defaultdict(Counter)
+        self.allowances: dict[tuple[str, str], Any] = {}  # by VC and user, until that changes: see caps.py
 
     def enter(self, gang: Gang, sign: int) -> None:
         holding, has_caps = self.holdings[gang.payer], self._setup.policy(gang.vc).caps
+        if has_caps:
+            self.allowances.pop((gang.vc, gang.user), None)
         for task in gang.tasks:
             sku = self.sku_of(task.seat) if task.seat else ANY_SKU
             add_to(holding, sku, task.need.charge, sign)

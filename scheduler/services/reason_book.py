@@ -15,6 +15,8 @@ from scheduler.services.many_rows import among, insert_rows
 MAX_BACKOFF_FACTOR = 16
 _MAX_JOBS_TO_ANNOUNCE = 200  # the pages of the others catch up at their next refetch
 
+Reasons = Mapping[ReasonKey, tuple[Reason, ...]]
+
 
 @dataclass(slots=True)
 class _Row:
@@ -39,12 +41,12 @@ class ReasonBook:
             for vc, shape, case, pk, reasons, *times in WaitReason.objects.values_list(*columns)
         }
 
-    def store(self, reasons: Mapping[ReasonKey, tuple[Reason, ...]], now: datetime, backoff: int) -> float:
+    def store(self, reasons: Reasons, now: datetime, backoff: int) -> float:
         """Write changed reasons at once, and confirm the others after a pause that doubles from `backoff`.
 
         Returns when the next confirmation is due.
         """
-        pause, rows = timedelta(seconds=backoff), self._rows
+        pause, rows, reasons = timedelta(seconds=backoff), self._rows, _folded(reasons)
         if outdated := [key for key, row in rows.items() if row.reasons != reasons.get(key)]:
             WaitReason.objects.filter(pk__in=among(rows.pop(key).pk for key in outdated)).delete()
         if due := [row for row in rows.values() if row.next_check(pause) <= now]:
@@ -56,7 +58,7 @@ class ReasonBook:
             _announce({key.shape for key in fresh})
         return min((row.next_check(pause).timestamp() for row in rows.values()), default=inf)
 
-    def _insert(self, fresh: Mapping[ReasonKey, tuple[Reason, ...]], now: datetime) -> None:
+    def _insert(self, fresh: Reasons, now: datetime) -> None:
         keys = {(self._vc_ids[key.vc], key.shape, key.case): key for key in fresh}
         insert_rows(
             [
@@ -77,6 +79,22 @@ class ReasonBook:
         ):
             key = keys[vc_id, shape, case]
             self._rows[key] = _Row(pk, fresh[key], now, now)
+
+
+def _folded(reasons: Reasons) -> Reasons:
+    """What most cases of a shape are told is stored once, under the empty case, to which all fall back."""
+    by_shape: dict[ReasonKey, dict[tuple[Reason, ...], list[ReasonKey]]] = {}
+    for key, told in reasons.items():
+        if key.case:
+            by_shape.setdefault(ReasonKey(key.vc, key.shape), {}).setdefault(told, []).append(key)
+    folded = dict(reasons)
+    for common, cases in by_shape.items():
+        told, keys = max(cases.items(), key=lambda pair: len(pair[1]))
+        if len(keys) > 1 and common not in folded:
+            folded[common] = told
+            for key in keys:
+                del folded[key]
+    return folded
 
 
 def _announce(shapes: Collection[str]) -> None:

@@ -6,7 +6,7 @@ from django.utils import timezone
 from scheduler.core import exits
 from scheduler.formats.errors import FormatError
 from scheduler.models import Queue, UserLimit, VirtualCluster, WaitReason
-from scheduler.services import holds, limits, setup
+from scheduler.services import accounts, holds, limits, setup
 from scheduler.services.outlook import standings_in
 from scheduler.services.waiting import wait_reasons
 
@@ -144,3 +144,17 @@ def test_a_stopping_job_that_loses_its_quota_has_only_a_borrowers_grace(world, w
     setup.save_vc(vc, type(vc.quota)())
     world.tick()
     assert {(task.kill_at - timezone.now()).seconds for task in job.task_attempts.all()} == {120}
+
+
+def test_owners_who_wait_alike_share_one_stored_reason_and_one_at_a_cap_has_their_own(world):
+    vc = VirtualCluster.objects.get(name="default")
+    limits.save_limit(UserLimit(vc=vc, cap_gpus=16))
+    world.run("holder", gpus=8, instances=2)
+    dave = accounts.create_user("dave", None, vcs=["default"])
+    jobs = [world.run("waits", user=user) for user in (world.alice, world.bob, dave)]
+
+    assert list(map(codes, jobs)) == [["UserCap", "QuotaInUse"], ["QuotaInUse"], ["QuotaInUse"]]
+    assert sorted(WaitReason.objects.values_list("case", flat=True)) == ["", "alice "]
+    limits.save_limit(UserLimit(vc=vc, user=dave, cap_gpus=0))
+    world.cycle()
+    assert list(map(codes, jobs)) == [["UserCap", "QuotaInUse"], ["QuotaInUse"], ["UserCap", "QuotaInUse"]]
