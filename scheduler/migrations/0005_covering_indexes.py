@@ -56,4 +56,16 @@ class Migration(migrations.Migration):
                 to="scheduler.job",
             ),
         ),
+        migrations.AlterField(
+            model_name="jobrevision",
+            name="job",
+            field=models.OneToOneField(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                primary_key=True,
+                related_name="revised",
+                serialize=False,
+                to="scheduler.job",
+            ),
+        ),
     ]

@@ -1,3 +1,4 @@
+import secrets
 import uuid
 
 from django.db import models
@@ -14,7 +15,7 @@ from scheduler.models.quick_json import QuickJsonField
 
 
 def new_uid() -> str:
-    return uuid.uuid4().hex
+    return secrets.token_hex(16)
 
 
 class Attempt(models.Model):

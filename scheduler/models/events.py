@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from django.db import models
 
 from scheduler.models.attempts import TaskAttempt, new_uid
-from scheduler.models.jobs import Job
+from scheduler.models.jobs import BareJob, Job
 
 
 class Event(models.Model):
@@ -35,11 +35,11 @@ class Event(models.Model):
         ]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Happening:
     """An event that is yet to be stored."""
 
-    job: Job
+    job: Job | BareJob  # whole, if its owner may be told of it
     reason: str
     message: str
     task: TaskAttempt | None = None

@@ -1,6 +1,7 @@
 import hashlib
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from django.core.validators import RegexValidator
 from django.db import models
@@ -199,6 +200,14 @@ class Job(Owned):
     def lends_secrets_to(self, user: User) -> bool:
         """Only whoever gave them may use them again in a clone."""
         return self.owner_id == user.pk and not self.is_transferred
+
+
+class BareJob(NamedTuple):
+    """All that a plan needs of a job that it does not interrupt. A model takes five times as long to read."""
+
+    pk: int
+    retries: int
+    task_count: int
 
 
 class Dependency(models.Model):

@@ -1,9 +1,8 @@
 """The frame around every write to a job: lock it, change it, tell the others."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 from django.db.models import QuerySet
@@ -13,22 +12,33 @@ from scheduler.models import Event, Job, JobChange, JobRevision, TaskAttempt
 from scheduler.models.attempts import new_uid
 from scheduler.models.changes import REVISION
 from scheduler.models.events import Happening
+from scheduler.models.jobs import BareJob
 from scheduler.models.prepared import prepared
 from scheduler.services import announce, job_news
 from scheduler.services.many_rows import count_up, insert_ids, upsert
 
 
-def lock_jobs(job_ids: Iterable[int], only: Sequence[str] = ()) -> dict[int, Job]:
+def lock_jobs(job_ids: Iterable[int]) -> dict[int, Job]:
+    return {job.pk: job for job in _locked_jobs(ids)} if (ids := list(job_ids)) else {}
+
+
+def lock_bare_jobs(job_ids: Collection[int]) -> dict[int, BareJob]:
+    return {row[0]: BareJob._make(row) for row in _locked_bare_jobs(job_ids)} if job_ids else {}
+
+
+def _locking(job_ids: Collection[int]) -> QuerySet[Job]:
     """Always in the same order, so that two writers cannot deadlock."""
-    if not (ids := list(job_ids)):
-        return {}
-    return {job.pk: job for job in _locking(tuple(only))(ids)}
+    return Job.objects.filter(pk__in=job_ids).order_by("pk").select_for_update(no_key=True)
 
 
-@cache
-def _locking(only: tuple[str, ...]) -> Callable[[Collection[int]], list[Job]]:
-    jobs = Job.objects.only(*only) if only else Job.objects.defer("config", "sealed_secrets")
-    return prepared(lambda ids: jobs.filter(pk__in=ids).order_by("pk").select_for_update(no_key=True))
+@prepared
+def _locked_jobs(job_ids: Collection[int]) -> QuerySet[Job]:
+    return _locking(job_ids).defer("config", "sealed_secrets")
+
+
+@prepared
+def _locked_bare_jobs(job_ids: Collection[int]) -> QuerySet[Job, tuple[Any, ...]]:
+    return _locking(job_ids).values_list(*BareJob._fields)
 
 
 def revisions_of(job_ids: Collection[int]) -> dict[int, int]:
@@ -58,7 +68,7 @@ def move(attempt: TaskAttempt, change: Change) -> None:
     attempt.phase = TRANSITIONS[Phase(attempt.phase), change]
 
 
-def record(happenings: Iterable[Happening], now: datetime, *, are_first: bool = False) -> None:
+def record(happenings: Iterable[Happening], now: datetime) -> None:
     """Store events of locked jobs. One that its job attempt and task have had before raises a count."""
     listed, events = list(happenings), dict[tuple[int, str], dict[str, Any]]()
     for each in listed:
@@ -66,11 +76,7 @@ def record(happenings: Iterable[Happening], now: datetime, *, are_first: bool = 
         events.setdefault((event["job"], event["fingerprint"]), event)["count"] += 1
     if not events:
         return
-    job_ids, reasons = {job_id for job_id, _ in events}, {each.reason for each in listed}
-    for job_id, fingerprint, count in () if are_first else _counts(job_ids, reasons):
-        if (job_id, fingerprint) in events:
-            events[job_id, fingerprint]["count"] += count
-    upsert(Event, [*events.values()], ["job", "fingerprint"], or_update=["count", "last_at", "task_attempt"])
+    upsert(Event, [*events.values()], ["job", "fingerprint"], ["last_at", "task_attempt"], add_up=["count"])
     job_news.pass_on(listed)
 
 
@@ -97,9 +103,3 @@ def note(job: Job, reason: str, message: str, now: datetime, *, is_warning: bool
     """Store one event of a locked job, and announce the change."""
     record([Happening(job, reason, message, is_warning=is_warning)], now)
     mark_changed([job.pk])
-
-
-@prepared
-def _counts(job_ids: Collection[int], reasons: Collection[str]) -> QuerySet[Event, tuple[int, str, int]]:
-    events = Event.objects.filter(job__in=job_ids, reason__in=reasons)
-    return events.values_list("job", "fingerprint", "count").order_by()

@@ -13,6 +13,7 @@ from scheduler.core.work import Gang
 from scheduler.formats.durations import format_duration
 from scheduler.models import Job, Preemption, Queue, TaskAttempt, VirtualCluster
 from scheduler.models.events import Happening
+from scheduler.models.jobs import BareJob
 from scheduler.models.prepared import prepared
 from scheduler.services import announce, lifecycle
 from scheduler.services.allocations import CHANGED_IN_PLACE, allocations_of, change_in_place, was_waiting
@@ -22,13 +23,11 @@ from scheduler.services.narration import narrate, scaleback_notice, why_preempte
 
 logger = logging.getLogger(__name__)
 
-JOB_FIELDS = ("retries", "task_count")  # all that is needed of a job that is not interrupted
 
-
-def store_plan(plan: Plan, jobs: Mapping[int, Job], setup: Setup, now: datetime) -> None:
+def store_plan(plan: Plan, locked: Mapping[int, BareJob], setup: Setup, now: datetime) -> None:
     evicted = (each.after for each in plan.moves if each.is_eviction)
     interrupted = lock_jobs({gang.job_id for gang in (*evicted, *plan.overdue)})
-    jobs = {**jobs, **interrupted}
+    jobs: dict[int, Job | BareJob] = {**locked, **interrupted}
     to_read = {
         each.after.job_id
         for each in plan.moves
@@ -47,7 +46,7 @@ def store_plan(plan: Plan, jobs: Mapping[int, Job], setup: Setup, now: datetime)
             started += change_in_place(each.after, rows, setup, now)
         job = jobs[each.after.job_id]
         if each.is_eviction:
-            preemptions.append(_preemption(each, job, now))
+            preemptions.append(_preemption(each, interrupted[job.pk], now))
             interruptions.append((each.after, exits.PREEMPTED, preemptions[-1].reason))
             continue
         task = _sole_task(job, each.after, rows)
@@ -64,7 +63,7 @@ def store_plan(plan: Plan, jobs: Mapping[int, Job], setup: Setup, now: datetime)
     update_records(TaskAttempt, allocations)
     update_rows(started, CHANGED_IN_PLACE)
     for gang, code, message in interruptions:
-        job, reason = jobs[gang.job_id], "Preempted" if code == exits.PREEMPTED else "OutOfTime"
+        job, reason = interrupted[gang.job_id], "Preempted" if code == exits.PREEMPTED else "OutOfTime"
         lifecycle.stop_tasks(job, [rows[task.id] for task in gang.tasks], code, message, now)
         happenings.append(Happening(job, reason, message, _sole_task(job, gang, rows), is_warning=True))
     record(happenings, now)
@@ -111,10 +110,10 @@ def _store_queues(plan: Plan) -> None:
             Queue.of(vc_id, plan.queues[name]).save()
 
 
-def _is_part(gang: Gang, job: Job) -> bool:
+def _is_part(gang: Gang, job: Job | BareJob) -> bool:
     """Whether it is one task of several, which its events then name."""
     return len(gang.tasks) == 1 < job.task_count
 
 
-def _sole_task(job: Job, gang: Gang, rows: Mapping[int, TaskAttempt]) -> TaskAttempt | None:
+def _sole_task(job: Job | BareJob, gang: Gang, rows: Mapping[int, TaskAttempt]) -> TaskAttempt | None:
     return rows[gang.tasks[0].id] if _is_part(gang, job) else None

@@ -11,8 +11,8 @@ from scheduler import models
 from scheduler.core.cycle import plan_cycle
 from scheduler.models.attempts import new_uid
 from scheduler.models.prepared import prepared
-from scheduler.services.changes import lock_jobs, revisions_of
-from scheduler.services.commit import JOB_FIELDS, store_plan
+from scheduler.services.changes import lock_bare_jobs, revisions_of
+from scheduler.services.commit import store_plan
 from scheduler.services.many_rows import among
 from scheduler.services.mirror import MAX_CHANGES_TO_APPLY, Mirror
 from scheduler.services.reason_book import ReasonBook
@@ -69,7 +69,7 @@ class Scheduler:
             current = models.Cluster.objects.filter(setup_version=versions[0], cycle_version=versions[1])
             if not current.update(cycle_version=next_version, cycles=F("cycles") + 1, cycle_seconds=spent):
                 return False
-            jobs = lock_jobs(self._planned, only=JOB_FIELDS)
+            jobs = lock_bare_jobs(self._planned)
             if not revisions_of(self._planned).items() <= mirror.revisions.items():
                 transaction.set_rollback(True)
                 return False

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import cast
 
 from django.db.models import QuerySet
 
@@ -30,10 +31,10 @@ def pass_on(events: Iterable[Happening]) -> None:
     news = {(event.job.pk, event.reason): event for event in events if event.reason in _NEWS}
     if not news:
         return
-    owners = {event.job.owner_id for event in news.values()}
-    subscriptions = {row.pk: row for row in _subscriptions(owners)}
-    for event in news.values():
-        job, (change, verb) = event.job, _NEWS[event.reason]
+    jobs = {job_id: cast(Job, event.job) for (job_id, _), event in news.items()}
+    subscriptions = {row.pk: row for row in _subscriptions({job.owner_id for job in jobs.values()})}
+    for (job_id, reason), event in news.items():
+        job, (change, verb) = jobs[job_id], _NEWS[reason]
         subscription = subscriptions.get(job.owner_id) or Subscription()
         is_left_to_array = job.array_id and change in (JobNews.SUCCEEDED, JobNews.STOPPED)
         if is_left_to_array or not _is_wanted(job, change, subscription):

@@ -69,7 +69,7 @@ def submit(user: User, text: bytes | str, *, cloned_from: Job | None = None) -> 
         Dependency.objects.bulk_create(awaited)
         lifecycle.begin(made, now)
         remarks = list(_first_happenings(made[0], file))
-        record((replace(remark, job=job) for job in made for remark in remarks), now, are_first=True)
+        record((replace(remark, job=job) for job in made for remark in remarks), now)
         mark_new([job.pk for job in made])
     return made[0]
 

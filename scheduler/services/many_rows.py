@@ -83,14 +83,19 @@ def insert_groups(model: type[models.Model], rows: QuerySet[Any], keys: Record, 
 
 
 def upsert(
-    model: type[models.Model], records: Sequence[Record], unique: Sequence[str], or_update: Sequence[str]
+    model: type[models.Model],
+    records: Sequence[Record],
+    unique: Sequence[str],
+    or_update: Sequence[str],
+    add_up: Sequence[str],
 ) -> None:
-    """A record has every field but the id. One whose `unique` fields exist changes only `or_update`."""
-    fields = _fields(model, list(records[0]))
-    key = ", ".join(_columns(_fields(model, unique)))
-    settings = ", ".join(f"{each} = EXCLUDED.{each}" for each in _columns(_fields(model, or_update)))
-    statement = f"{_insertion(model, fields)} ON CONFLICT ({key}) DO UPDATE SET {settings}"
-    _run(statement, fields, _values_of_records(records))
+    """A record has every field but the id. One whose `unique` fields exist changes only the last two kinds."""
+    table, fields = model._meta.db_table, _fields(model, list(records[0]))
+    key, replaced, added = (_columns(_fields(model, names)) for names in (unique, or_update, add_up))
+    settings = [f"{each} = EXCLUDED.{each}" for each in replaced]
+    settings += [f"{each} = {table}.{each} + EXCLUDED.{each}" for each in added]
+    conflict = f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {', '.join(settings)}"
+    _run(f"{_insertion(model, fields)} {conflict}", fields, _values_of_records(records))
 
 
 def _update(model: type[models.Model], fields: Fields) -> str:
@@ -155,14 +160,12 @@ def _run(statement: str, fields: Fields, by_field: Sequence[list[Any]]) -> None:
 
 
 def _split(fields: Fields, by_field: Sequence[list[Any]]) -> tuple[Record, Sequence[Record]]:
-    common, records = {}, [dict[str, Any]() for _ in by_field[0]]
-    for field, values in zip(fields, by_field, strict=True):
-        column = str(field.column)
-        if values.count(values[0]) == len(values):
-            common[column] = values[0]
-            continue
-        for record, value in zip(records, values, strict=True):
-            record[column] = value
+    columns = {str(field.column): values for field, values in zip(fields, by_field, strict=True)}
+    common = {name: values[0] for name, values in columns.items() if values.count(values[0]) == len(values)}
+    records: list[dict[str, Any]] = [{} for _ in by_field[0]]
+    for name in columns.keys() - common.keys():
+        for record, value in zip(records, columns[name], strict=True):
+            record[name] = value
     return common, records
 
 
