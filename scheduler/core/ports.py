@@ -26,7 +26,8 @@ def with_ports(cluster: Cluster, gang: Gang, seats: Sequence[Seat]) -> list[Seat
 
 def _first_free(ports: range, task_id: int, count: int, taken: set[int], own: set[int]) -> tuple[int, ...]:
     first = task_id * _STRIDE % len(ports)
-    if count == 1 and (port := ports[first]) not in taken and port not in own:
-        return (port,)
+    in_a_row = tuple(ports[first : first + count])
+    if len(in_a_row) == count and taken.isdisjoint(in_a_row) and own.isdisjoint(in_a_row):
+        return in_a_row
     free = filterfalse(taken.__contains__, chain(ports[first:], ports[:first]))
     return tuple(islice(filterfalse(own.__contains__, free), count))
