@@ -72,6 +72,13 @@ class Ledger:
             return self.capacity.minus(self.present)
         return self.capacity.minus(self.present).capped_at(self.capacity.minus(self.planned))
 
+    def equals(self, other: "Ledger") -> bool:
+        return (
+            self.present == other.present
+            and self.planned == other.planned
+            and self.capacity == other.capacity
+        )
+
     def enter(self, gang: Gang, task: Task, sign: int) -> None:
         if task.phase not in _IN_ONE_VIEW:
             are_alike, self.present = self.present == self.planned, self.present.plus(task.need.amounts, sign)

@@ -8,7 +8,7 @@ from scheduler.core.amounts import Amounts
 from scheduler.core.backtracking import MAX_TASKS, Backtracking
 from scheduler.core.caps import Allowance
 from scheduler.core.cells import Cell, Host
-from scheduler.core.choices import Choice, gpus_on, pool_choices, sized_options
+from scheduler.core.choices import Choice, gpus_on, pool_choices, pools_for, sized_options
 from scheduler.core.cluster import Cluster
 from scheduler.core.node_rules import NodeRules
 from scheduler.core.packing import Packing, pack
@@ -68,11 +68,16 @@ def place_now(cluster: Cluster, gang: Gang, terms: Terms = OWN_CELLS) -> Placeme
 
 
 def _place_simple(cluster: Cluster, gang: Gang, terms: Terms) -> Placement | None:
-    for pools in _thriftiest_choices(cluster, gang, terms):
-        (pool,) = pools.values()
+    need = gang.tasks[0].need
+    options = pools_for(cluster, gang.vc, need, False)
+    if len(options) > 1 or terms is not OWN_CELLS:
+        options = [choice[need] for choice in _thriftiest_choices(cluster, gang, terms)]
+    for pool in options:
         if (found := thriftiest_seat(cluster, gang, pool)) and found[1] <= terms.may_open:
             return Placement(found[:1], opened_leaves=found[1])
-        if not is_full(cluster, gang, pool) and (placement := _search_free(cluster, gang, pools, terms)):
+        if is_full(cluster, gang, pool):
+            continue
+        if placement := _search_free(cluster, gang, {need: pool}, terms):
             return placement
     return None
 
@@ -130,8 +135,7 @@ def _victims_of(packing: Packing, reach: Reach) -> list[Gang]:
 
 
 def _choices(cluster: Cluster, gang: Gang, terms: Terms) -> Iterator[Choice]:
-    choices = pool_choices(cluster, gang, terms.borrowing)
-    return choices if terms is OWN_CELLS else _allowed(gang, terms, choices)
+    return _allowed(gang, terms, pool_choices(cluster, gang, terms.borrowing))
 
 
 def _allowed(gang: Gang, terms: Terms, choices: Iterable[Choice]) -> Iterator[Choice]:

@@ -43,10 +43,12 @@ class Bin:
 
     @property
     def free(self) -> Amounts:
-        free = self.host.ledger.free
-        if self.owned:
-            free = free.capped_at(self.ledger.free)
-        return free.with_gpus(self.host.spare_gpus(self.cell, self.host.taken_gpus))
+        host, own = self.host, self.ledger
+        free = host.ledger.free
+        if not own.equals(host.ledger):
+            free = free.capped_at(own.free)
+        gpus = host.spare_gpus(self.cell, host.taken_gpus)
+        return free if gpus == free.gpus else free.with_gpus(gpus)
 
 
 class Price(NamedTuple):
