@@ -68,6 +68,7 @@ def place_now(cluster: Cluster, gang: Gang, terms: Terms = OWN_CELLS) -> Placeme
 
 
 def _place_simple(cluster: Cluster, gang: Gang, terms: Terms) -> Placement | None:
+    """By the shortcut where that can tell."""
     need = gang.tasks[0].need
     options = pools_for(cluster, gang.vc, need, False)
     if len(options) > 1 or terms is not OWN_CELLS:

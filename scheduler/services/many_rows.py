@@ -89,7 +89,7 @@ def upsert(
     or_update: Sequence[str],
     add_up: Sequence[str],
 ) -> None:
-    """A record has every field but the id. One whose `unique` fields exist changes only the last two kinds."""
+    """A record has every field but the id. Where its `unique` fields exist, only those named change."""
     table, fields = model._meta.db_table, _fields(model, list(records[0]))
     key, replaced, added = (_columns(_fields(model, names)) for names in (unique, or_update, add_up))
     settings = [f"{each} = EXCLUDED.{each}" for each in replaced]

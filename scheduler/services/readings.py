@@ -81,10 +81,9 @@ def sweep(reader: Reader) -> None:
     # In the order of the index by task, each page of which is then written once.
     rows = sorted(_rows(found, tasks, seconds), key=itemgetter(0))
     with transaction.atomic():
-        if not Monitor.objects.filter(swept_at=previous).update(  # which locks it
-            source=reader.source, swept_at=now, problem=found.problem
-        ):
-            return
+        monitor = Monitor.objects.filter(swept_at=previous)
+        if not monitor.update(source=reader.source, swept_at=now, problem=found.problem):  # which locks it
+            return  # another executor has swept meanwhile
         Reading.objects.create(at=now, seconds=seconds)
         insert_values(Reading, _COLUMNS, ((now, 0, seconds, key or None, *rest) for key, *rest in rows))
         use_sums.add(Reading.objects.filter(at=now, step=0))
@@ -100,13 +99,13 @@ def _unread(tasks: Mapping[str, _Holder], gpus: Sequence[GpuReading]) -> Iterato
 
 
 def _rows(found: Sweep, tasks: Mapping[str, _Holder], seconds: float) -> Iterator[tuple[Any, ...]]:
-    """From the task on, which is 0 for none."""
+    """The columns from "task" on. An idle GPU has task 0, so that the rows can be sorted."""
     values_of = attrgetter(*_OF_GPU)
     for each in found.gpus:
         key, _, share = tasks[each.uid] if each.uid else (0, None, WHOLE)
         measured = 0 if each.utilisation is None else seconds
         yield key, share / WHOLE, measured, each.utilisation, None, *values_of(each)
-    blanks = (None,) * (len(_OF_GPU) - 2)
+    blanks = (None,) * (len(_OF_GPU) - 2)  # processes have only a node and memory
     for uid, use in found.tasks.items():
         key, task, _ = tasks[uid]
         yield key, 1, 0, None, use.cpu_percent, task.node, use.memory_mib, *blanks

@@ -1,7 +1,7 @@
 """Reads unfinished jobs into the core's types."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, lru_cache
@@ -142,7 +142,7 @@ def _loaded(text: bytes) -> Outline:
     return Outline(spec, {role.name: Need.of(role) for role in spec.roles})
 
 
-def _grouped(spec: JobSpec, rows: list[_TaskRow]) -> Iterable[tuple[list[_TaskRow], float]]:
+def _grouped(spec: JobSpec, rows: list[_TaskRow]) -> Iterator[tuple[list[_TaskRow], float]]:
     """Each gang's rows, and the time before which it may not start."""
     if len(rows) == 1 and not rows[0].not_before:
         yield rows, 0
