@@ -8,11 +8,13 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from portal.cluster_map import views
 from scheduler.core.amounts import Amounts
 from scheduler.core.holds import HoldKind
 from scheduler.models import Node
 from scheduler.services import holds, setup
 from tests.support.job_files import job_file
+from tests.support.made_readings import store_readings
 from tests.support.server import CLUSTER_FILE
 
 
@@ -184,3 +186,18 @@ def test_the_map_follows_a_job_without_a_reload_and_says_when_it_cannot(demo, pa
     expect(cells).to_have_count(0)
     page.context.set_offline(True)
     expect(page.locator("#map-stale")).to_be_visible()
+
+
+def test_each_page_tells_all_about_its_own_nodes_and_the_room_on_any(world, look, monkeypatch):
+    job = world.run("wide", gpus=8, instances=2)
+    store_readings(job, [70])
+    roomiest, nodes = look().context["roomiest"], {task.node for task in job.task_attempts.all()}
+    monkeypatch.setattr(views, "NODES_PER_PAGE", 1)
+    seen = {}
+    for number in range(1, Node.objects.count() + 1):
+        context = look(query=f"?page={number}").context
+        assert (context["roomiest"].node, context["roomiest"].free) == (roomiest.node, roomiest.free)
+        (tile,) = context["groups"][0].tiles
+        if tile.occupants:
+            seen[tile.node.name] = {(cell.linked.job_name, cell.use) for cell in tile.cells}
+    assert seen == {node: {("wide", 70)} for node in nodes}
