@@ -33,7 +33,7 @@ def serve(listener: socket.socket, asked_to_stop: threading.Event) -> None:
         ws_max_size=10 * 2**20,  # as Jupyter's own server, whose websockets pass through
     )
     config.load()
-    import_module(settings.ROOT_URLCONF)
+    import_module(settings.ROOT_URLCONF)  # now, so that the views are frozen too
     gc.freeze()  # or the collector would search all of Django's and our modules again and again
     if not asked_to_stop.is_set():
         uvicorn.Server(config).run([listener])

@@ -73,6 +73,7 @@ class Ledger:
         return self.capacity.minus(self.present).capped_at(self.capacity.minus(self.planned))
 
     def equals(self, other: "Ledger") -> bool:
+        """In amounts. `==` is identity, as ledgers are keys."""
         return (
             self.present == other.present
             and self.planned == other.planned

@@ -45,7 +45,7 @@ class Bin:
     def free(self) -> Amounts:
         host, own = self.host, self.ledger
         free = host.ledger.free
-        if not own.equals(host.ledger):
+        if not own.equals(host.ledger):  # they are mostly equal where the cell is a whole node
             free = free.capped_at(own.free)
         gpus = host.spare_gpus(self.cell, host.taken_gpus)
         return free if gpus == free.gpus else free.with_gpus(gpus)

@@ -46,7 +46,7 @@ class Reading(models.Model):
     seconds = models.FloatField()
     node = models.CharField(max_length=253, blank=True)
     gpu = models.PositiveSmallIntegerField(null=True)
-    # Unchecked, which would add a third to the cost of a sweep. Task attempts are never deleted.
+    # Unchecked, which spares a sweep a query for each row. Task attempts are never deleted.
     task = models.ForeignKey(
         TaskAttempt, models.CASCADE, null=True, related_name="readings", db_index=False, db_constraint=False
     )
