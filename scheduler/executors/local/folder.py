@@ -16,7 +16,7 @@ import json
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import fields as declared_fields
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +76,7 @@ class AttemptFolder:
         # Space for the exit record is taken now, since the task may fill the disk.
         _write(self.path / "exit.new", " " * _EXIT_RESERVE_BYTES)
         self.private.mkdir(mode=0o700)
-        self.write_private("launch.json", json.dumps(asdict(launch)))
+        self.write_private("launch.json", json.dumps(launch, default=_fields_of))
 
     def take_launch(self) -> Launch:
         """The order is removed, as it can hold credentials that the task must not find."""
@@ -118,7 +118,7 @@ class AttemptFolder:
         with suppress(OSError):
             if self._tmp_link.readlink() == self.tmp:
                 self._tmp_link.unlink()
-        self._publish("exit", asdict(exit))
+        self._publish("exit", _fields_of(exit))
 
     def report(self) -> Report:
         # The exit is read first, so that it never comes without its start.
@@ -142,6 +142,11 @@ class AttemptFolder:
             return json.loads((self.path / name).read_bytes())
         except (FileNotFoundError, ValueError):  # a power cut can leave a record empty
             return None
+
+
+def _fields_of(record: Any) -> dict[str, Any]:
+    """Unlike `asdict`, it copies nothing."""
+    return {field.name: getattr(record, field.name) for field in declared_fields(record)}
 
 
 def _write(path: Path, text: str) -> None:

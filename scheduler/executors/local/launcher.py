@@ -17,9 +17,9 @@ from scheduler.executors.local import channels, processes
 from scheduler.executors.local.container_supervisor import ContainerSupervisor
 from scheduler.executors.local.folder import AttemptFolder
 from scheduler.executors.local.process_supervisor import ProcessSupervisor
+from scheduler.executors.local.standby import UID_BYTES, Standby
 from scheduler.logs.store import LogLimit, LogStore
 
-_UID_BYTES = 32
 _PATIENCE = 30.0
 _IMPORT_ROOT = Path(__file__).parents[3]
 _PROGRAM = f"import sys; sys.path.append(sys.argv[1]); import {__name__} as it; it.serve(*sys.argv[2:])"
@@ -81,32 +81,46 @@ def serve(tasks_dir: str, logs_root: str, head_bytes: str, end_bytes: str) -> No
     requests = socket.socket(fileno=0)
     processes.rename_self("roost-launcher")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the system reaps the supervisors
+    standby = Standby()
     gc.freeze()  # keeps their memory shared
     while True:
-        uid, descriptors, _, _ = socket.recv_fds(requests, _UID_BYTES, 1)
+        uid, descriptors, _, _ = socket.recv_fds(requests, UID_BYTES, 1)
         if not uid:
             os._exit(0)
         for control in descriptors:
-            folder = AttemptFolder(Path(tasks_dir), uid.decode())
             try:
-                if os.fork() == 0:
-                    _become_supervisor(folder, control, logs)
+                if not standby.hand_over(uid, control) and os.fork() == 0:
+                    _become_supervisor(Path(tasks_dir), logs, standby, uid, control)
             except OSError:  # out of processes or memory; the server finds that nobody listens
                 traceback.print_exc()
             os.close(control)
 
 
-def _become_supervisor(folder: AttemptFolder, control: int, logs: LogStore) -> NoReturn:
+def _become_supervisor(
+    tasks_dir: Path, logs: LogStore, standby: Standby, uid: bytes, control: int
+) -> NoReturn:
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.set_inheritable(control, False)
-        processes.rename_self("roost-task")
-        (ContainerSupervisor if folder.engine_file.exists() else ProcessSupervisor).supervise(
-            folder, control, logs
-        )
+        standby.leave_to_launcher()
+        while _supervise(AttemptFolder(tasks_dir, uid.decode()), control, logs):
+            processes.rename_self("roost-standby")
+            uid, descriptors = standby.wait()
+            if not descriptors:
+                break
+            (control,) = descriptors
     except BaseException:
         traceback.print_exc()
     finally:
-        channels.send(folder.news, folder.uid)
         os._exit(0)
+
+
+def _supervise(folder: AttemptFolder, control: int, logs: LogStore) -> bool:
+    """Says whether this process is as good as new."""
+    try:
+        os.set_inheritable(control, False)
+        processes.rename_self("roost-task")
+        kind = ContainerSupervisor if folder.engine_file.exists() else ProcessSupervisor
+        return kind.supervise(folder, control, logs)
+    finally:
+        channels.send(folder.news, folder.uid)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scheduler.core.spec import Hook
 from scheduler.executors.interface import Exit, Fault
-from scheduler.executors.local import bare_mounts, shell
+from scheduler.executors.local import bare_mounts, processes, shell
 from scheduler.executors.local.family import Family
 from scheduler.executors.local.folder import AttemptFolder
 from scheduler.executors.local.supervisor import LONGEST_SLEEP, RECHECK_INTERVAL, Supervisor
@@ -85,6 +85,15 @@ class ProcessSupervisor(Supervisor):
             timeout = self._enforce_stop()
             must_look_again = not (self._is_stopping and self._family.is_closed)
             self._serve(timeout=min(timeout, RECHECK_INTERVAL) if must_look_again else timeout)
+
+    def _left_no_trace(self) -> bool:
+        """Mounting leaves threads behind, and secrets would stay in its memory."""
+        is_plain = not (self._launch.mounts or self._launch.secret_values or self._is_stopping)
+        return is_plain and self._has_started and self._family.is_closed
+
+    def _let_go(self) -> None:
+        super()._let_go()
+        processes.drop_mark()  # or it would count as a leftover of this attempt
 
     def _enforce_stop(self) -> float:
         """Send the signals that are due, and say how long it is until the next."""

@@ -56,6 +56,10 @@ def mark_descendants(mark: int) -> None:
             resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.getrlimit(_RLIMIT_LOCKS)[1]))
 
 
+def drop_mark() -> None:
+    mark_descendants(resource.getrlimit(_RLIMIT_LOCKS)[1])
+
+
 def own_descendants(mark: int | None) -> list[Process]:
     """What this session leader has started, parents first. The mark finds orphans that it did not adopt."""
     me = os.getpid()

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from scheduler.executors.interface import Exit, Fault
@@ -49,16 +50,31 @@ class Supervisor(ABC):
         self._unpacked: dict[Path, folder_archive.Stamp] = {}
 
     @classmethod
-    def supervise(cls, folder: AttemptFolder, control: int, logs: LogStore) -> None:
+    def supervise(cls, folder: AttemptFolder, control: int, logs: LogStore) -> bool:
+        """Says whether the process may go on to another attempt."""
         try:
             supervisor = cls(folder, control, logs)
         except (OSError, ValueError) as error:
             folder.record_exit(_launch_failure(error))
-            return
+            return False
         folder.record_exit(supervisor._run())
         if supervisor._launch.mounts:
             channels.send(folder.news, folder.uid)  # its hardware need not wait for the unmounting
             Background(supervisor._mounts.close).is_done(_LONGEST_MOUNTING)
+        if is_reusable := supervisor._left_no_trace():
+            supervisor._let_go()
+        return is_reusable
+
+    def _left_no_trace(self) -> bool:
+        return False
+
+    def _let_go(self) -> None:
+        for number in _SHUTDOWN_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        ends = [self._control, self._signals, signal.set_wakeup_fd(-1), *self._mounts.alarm_pipe]
+        for descriptor in chain(ends, *self._pipes.values()):
+            os.close(descriptor)
+        os.chdir("/")
 
     @abstractmethod
     def _take_storages(self, folders: Mapping[str, Path]) -> None:

@@ -25,7 +25,8 @@ class TaskMounts:
         ]
         self._is_over = threading.Event()
         self._opening = threading.Lock()  # a stop does not wait for a mount that is being made
-        self.alarm, self._ring = os.pipe()  # readable once `loss` is set
+        self.alarm_pipe = os.pipe()
+        self.alarm, self._ring = self.alarm_pipe  # readable once `loss` is set
         self.loss = ""
 
     def open(self) -> dict[str, Path]:
