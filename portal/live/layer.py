@@ -4,6 +4,7 @@ import asyncio
 import threading
 import uuid
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 from channels.layers import BaseChannelLayer
@@ -36,9 +37,7 @@ class ThreadSafeLayer(BaseChannelLayer):  # type: ignore[misc]
             raise
 
     async def send(self, channel: str, message: Any) -> None:
-        loop, queue = self._channels.get(channel, (None, None))
-        if loop and queue and not loop.is_closed():
-            loop.call_soon_threadsafe(_offer, queue, message)
+        self._deliver(channel, message)
 
     async def group_add(self, group: str, channel: str) -> None:
         with self._lock:
@@ -51,10 +50,20 @@ class ThreadSafeLayer(BaseChannelLayer):  # type: ignore[misc]
                 del self._groups[group]
 
     async def group_send(self, group: str, message: Any) -> None:
+        self.group_send_now(group, message)
+
+    def group_send_now(self, group: str, message: Any) -> None:
+        """From any thread. It never blocks."""
         with self._lock:
             channels = list(self._groups.get(group, ()))
         for channel in channels:
-            await self.send(channel, message)
+            self._deliver(channel, message)
+
+    def _deliver(self, channel: str, message: Any) -> None:
+        loop, queue = self._channels.get(channel, (None, None))
+        if loop and queue:
+            with suppress(RuntimeError):  # the loop is closed
+                loop.call_soon_threadsafe(_offer, queue, message)
 
 
 def _offer(queue: asyncio.Queue[Any], message: Any) -> None:

@@ -38,6 +38,13 @@ def _shared_by_users_of(path: str) -> _Shared:
     return _Shared()
 
 
+class _Cursor(base.SQLiteCursorWrapper):
+    def convert_query(self, query: str, *, param_names: Any = None) -> str:
+        if param_names is None and "%%" not in query:  # a pattern takes as long as a small query
+            return query.replace("%s", "?")
+        return super().convert_query(query, param_names=param_names)  # type: ignore[misc, no-any-return]
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -52,7 +59,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
             return super().get_new_connection(conn_params)
 
     def create_cursor(self, name: Any = None) -> Any:
-        cursor = super().create_cursor(name)
+        cursor = self.connection.cursor(factory=_Cursor)
         self._cursors.add(cursor)
         return cursor
 

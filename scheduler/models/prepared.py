@@ -1,9 +1,8 @@
 """Queries that are turned into SQL once, and small ones planned once, as each takes longer than a run."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, nullcontext
-from copy import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, wraps
@@ -12,6 +11,8 @@ from typing import Any, TypeGuard, TypeVar, TypeVarTuple
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
+
+from scheduler.models.row_readers import reader_of
 
 Row = TypeVar("Row")
 Arguments = TypeVarTuple("Arguments")
@@ -29,35 +30,56 @@ def prepared(build: Callable[[*Arguments], "QuerySet[Any, Row]"]) -> Callable[[*
 
     `build` runs once, with blanks for its arguments. So it may only pass them to filters, and whatever
     varies, such as the time, must be one of them: a number, text, a time, or for `__in` a collection
-    of numbers or of texts.
+    of numbers or of texts. It may return values, or models without annotations or prefetching.
     """
 
     @cache
-    def compiled(array_types: tuple[str, ...]) -> tuple[Any, Any, str, Any]:
-        queryset = build(*(_blank(*each) for each in enumerate(array_types)))  # type: ignore[arg-type]
-        compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        sql, blanks = compiler.as_sql()
-        converters = compiler.get_converters([column for column, *_ in compiler.select[: compiler.col_count]])
-        compiler.get_converters = lambda _: converters
-        return queryset, compiler, sql, blanks
+    def compiled(array_types: tuple[str, ...]) -> _Statement:
+        return _Statement(build(*(_blank(*each) for each in enumerate(array_types))))  # type: ignore[arg-type]
 
     @wraps(build)
     def run(*arguments: *Arguments) -> list[Row]:
-        if any(_is_many(each) and not each for each in arguments):
+        sizes = [len(each) for each in arguments if _is_many(each)]
+        if 0 in sizes:
             return list(build(*arguments))  # the ORM knows what an empty collection means for the query
-        template, compiler, sql, blanks = compiled(tuple(map(_array_type, arguments)))
-        connection = connections[DEFAULT_DB_ALIAS]
+        statement, connection = compiled(tuple(map(_array_type, arguments))), connections[DEFAULT_DB_ALIAS]
         values = [_for_database(each, connection) for each in arguments]
-        parameters = [values[each.position] if isinstance(each, _Blank) else each for each in blanks]
-        # Copies, since threads share the originals. The compiler also knows how to read the rows.
-        queryset, compiler = template.all(), copy(compiler)
-        compiler.connection, compiler.as_sql = connection, lambda: (sql, parameters)
-        queryset.query.get_compiler = lambda *_, **__: compiler
-        is_small = all(len(each) <= _MOST_VALUES_FOR_KEPT_PLAN for each in arguments if _is_many(each))
-        with _keeping_plans(connection) if is_small and connection.vendor == "postgresql" else nullcontext():
-            return list(queryset)
+        if connection.vendor != "postgresql" or max(sizes, default=0) > _MOST_VALUES_FOR_KEPT_PLAN:
+            return statement.run(connection, values)
+        with _keeping_plans(connection):
+            return statement.run(connection, values)
 
     return run
+
+
+class _Statement:
+    def __init__(self, queryset: QuerySet[Any, Any]) -> None:
+        compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        self._sql, self._parameters = compiler.as_sql()
+        self._read = reader_of(queryset, compiler)
+        # PostgreSQL wants what a DISTINCT is ordered by among the columns.
+        self._width = compiler.col_count if compiler.has_extra_select else None
+        columns = [column for column, *_ in compiler.select[: compiler.col_count]]
+        self._converters = [
+            (position, convert, column)
+            for position, (converters, column) in compiler.get_converters(columns).items()
+            for convert in converters
+        ]
+
+    def run(self, connection: Any, values: Sequence[Any]) -> list[Any]:
+        parameters = [values[each.position] if type(each) is _Blank else each for each in self._parameters]
+        with connection.cursor() as cursor, connection.wrap_database_errors:
+            cursor.execute(self._sql, parameters)
+            rows = cursor.cursor.fetchall()
+        if self._converters or self._width:
+            rows = (self._converted(row, connection) for row in rows)
+        return list(map(self._read, rows))
+
+    def _converted(self, stored: Sequence[Any], connection: Any) -> list[Any]:
+        row = list(stored[: self._width])
+        for position, convert, column in self._converters:
+            row[position] = convert(row[position], column, connection)
+        return row
 
 
 @contextmanager
@@ -74,7 +96,7 @@ def _keeping_plans(connection: Any) -> Iterator[None]:
 
 
 def _is_many(argument: object) -> TypeGuard[Collection[Any]]:
-    return isinstance(argument, Collection) and not isinstance(argument, str)
+    return not isinstance(argument, int | str) and isinstance(argument, Collection)
 
 
 def _array_type(argument: Any) -> str:

@@ -1,6 +1,7 @@
 """Hints to browsers, the scheduler and the executor, sent after commit.
 
 Any of them may be lost: browsers refetch, and the scheduler and the executor look again on a timer.
+Those for Redis leave through a thread of their own. In embedded mode nothing blocks, so they go at once.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ from functools import cache, partial
 
 from celery import current_app
 from channels.layers import get_channel_layer
+from django.conf import settings
 from django.core.cache import cache as shared_cache
 from django.db import transaction
 
@@ -36,7 +38,12 @@ def wake_executor() -> None:
 
 
 def wake_scheduler() -> None:
-    transaction.on_commit(lambda: hint_loop().call_soon_threadsafe(_enqueue_cycle, context=_WAKE_UP_CONTEXT))
+    if settings.IS_EMBEDDED:
+        transaction.on_commit(_enqueue_cycle)
+    else:
+        transaction.on_commit(
+            partial(hint_loop().call_soon_threadsafe, _enqueue_cycle, context=_WAKE_UP_CONTEXT)
+        )
 
 
 def cycle_begins() -> None:
@@ -64,6 +71,10 @@ def _enqueue_cycle() -> None:
 
 
 def _send(group: str, message: dict[str, object]) -> None:
+    if settings.IS_EMBEDDED:
+        get_channel_layer().group_send_now(group, message)
+        return
+
     async def send() -> None:
         try:
             await get_channel_layer().group_send(group, message)

@@ -3,8 +3,8 @@
 import gc
 import time
 
-from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduler import models
@@ -13,7 +13,7 @@ from scheduler.models.attempts import new_uid
 from scheduler.models.prepared import prepared
 from scheduler.services.changes import lock_bare_jobs, revisions_of
 from scheduler.services.commit import store_plan
-from scheduler.services.many_rows import among
+from scheduler.services.many_rows import delete_ids
 from scheduler.services.mirror import MAX_CHANGES_TO_APPLY, Mirror
 from scheduler.services.reason_book import ReasonBook
 from scheduler.services.release import release_due
@@ -62,23 +62,32 @@ class Scheduler:
 
         plan = plan_cycle(mirror.cluster, now.timestamp(), undoes=False)
         self._planned = plan.job_ids
-        spent = F("cycle_seconds") + (time.monotonic() - began)
+        spent, next_version = time.monotonic() - began, new_uid()
         with transaction.atomic():
-            # This row's lock admits one commit at a time; its versions refuse a plan that another overtook.
-            next_version = new_uid()
-            current = models.Cluster.objects.filter(setup_version=versions[0], cycle_version=versions[1])
-            if not current.update(cycle_version=next_version, cycles=F("cycles") + 1, cycle_seconds=spent):
+            if not _take_turn(*versions, next_version, spent):
                 return False
             jobs = lock_bare_jobs(self._planned)
             if not revisions_of(self._planned).items() <= mirror.revisions.items():
                 transaction.set_rollback(True)
                 return False
-            models.JobChange.objects.filter(pk__in=among(changes)).delete()
+            delete_ids(models.JobChange, changes)
             store_plan(plan, jobs, mirror.cluster.setup, now)
             next_check = self._reasons.store(plan.reasons, now, stored.reason_backoff_seconds)
         mirror.cluster.queues.update(plan.queues)
         self._versions, self._next_due = (versions[0], next_version), min(plan.next_due, next_check)
         return True
+
+
+def _take_turn(setup_version: str, cycle_version: str, next_version: str, seconds: float) -> bool:
+    """This row's lock admits one commit at a time. Its versions refuse a plan that another overtook."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"UPDATE {models.Cluster._meta.db_table} "
+            "SET cycle_version = %s, cycles = cycles + 1, cycle_seconds = cycle_seconds + %s "
+            "WHERE setup_version = %s AND cycle_version = %s",
+            [next_version, seconds, setup_version, cycle_version],
+        )
+        return bool(cursor.rowcount)
 
 
 @prepared

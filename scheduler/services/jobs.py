@@ -32,6 +32,7 @@ from scheduler.services import (
 from scheduler.services.audit import log_action
 from scheduler.services.changes import mark_changed, mark_new, record
 from scheduler.services.errors import Conflict, Forbidden, Refused
+from scheduler.services.many_rows import create_rows
 from scheduler.services.mounts import with_granted_storages
 from scheduler.services.notifications import Message, job_path, shared_stop_key, stop_key, tell
 from scheduler.services.stores import seal_secrets
@@ -63,7 +64,7 @@ def submit(user: User, text: bytes | str, *, cloned_from: Job | None = None) -> 
         array = user.arrays.create(name=spec.name, **asdict(file.array)) if file.array else None
         for index, job in enumerate(made):
             job.array, job.array_index, job.is_deferred = array, index, index >= at_once
-        Job.objects.bulk_create(made)
+        create_rows(made)
         for dependency in awaited:
             dependency.job = made[0]
         Dependency.objects.bulk_create(awaited)
@@ -75,7 +76,7 @@ def submit(user: User, text: bytes | str, *, cloned_from: Job | None = None) -> 
 
 
 def _new_job(user: User, file: JobFile, spec: JobSpec, vc: VirtualCluster, now: datetime) -> Job:
-    return Job(
+    job = Job(
         owner=user,
         name=spec.name,
         vc=vc,
@@ -90,6 +91,8 @@ def _new_job(user: User, file: JobFile, spec: JobSpec, vc: VirtualCluster, now: 
         lease_seconds=spec.lease_seconds or vc.lease_seconds,
         submitted_at=now,
     )
+    job.spec = spec  # which spares reading it back from the document
+    return job
 
 
 def _first_happenings(job: Job, file: JobFile) -> Iterator[Happening]:

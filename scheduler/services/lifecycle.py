@@ -18,7 +18,7 @@ from scheduler.models.events import Happening
 from scheduler.models.prepared import prepared
 from scheduler.services import announce
 from scheduler.services.changes import mark_changed, move, record
-from scheduler.services.many_rows import insert_rows, update_rows
+from scheduler.services.many_rows import create_rows, insert_rows, update_rows
 
 _JOB_PROGRESS = [
     "state",
@@ -38,7 +38,8 @@ _ATTEMPT_PROGRESS = [
 
 def begin(jobs: Sequence[Job], now: datetime) -> None:
     """Give new jobs their first attempts."""
-    attempts = JobAttempt.objects.bulk_create(JobAttempt(job=job, created_at=now) for job in jobs)
+    attempts = [JobAttempt(job=job, created_at=now) for job in jobs]
+    create_rows(attempts)
     insert_rows([row for attempt in attempts for row in _task_rows(attempt.job, attempt)])
 
 

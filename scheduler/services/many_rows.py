@@ -1,6 +1,7 @@
 """Statements on many rows. The ORM takes longer to compile them than the database takes to run them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -11,7 +12,7 @@ from django.db.models.expressions import RawSQL
 
 Rows = Sequence[models.Model]
 Record = Mapping[str, Any]  # values by field, with an id for a foreign key
-Fields = Sequence["models.Field[Any, Any]"]
+Fields = tuple["models.Field[Any, Any]", ...]
 
 
 def among(ids: Iterable[int]) -> RawSQL:
@@ -25,6 +26,12 @@ def insert_ids(model: type[models.Model], key: str, ids: Iterable[int]) -> None:
     """A row for each, with only this foreign key."""
     chosen = among(ids)
     _execute(f"INSERT INTO {model._meta.db_table} ({key}_id) {chosen.sql}", chosen.params)
+
+
+def delete_ids(model: type[models.Model], ids: Iterable[int]) -> None:
+    """For rows that nothing refers to."""
+    chosen = among(ids)
+    _execute(f"DELETE FROM {model._meta.db_table} WHERE id IN ({chosen.sql})", chosen.params)
 
 
 def count_up(model: type[models.Model], key: str, count: str, ids: Iterable[int]) -> None:
@@ -55,8 +62,22 @@ def update_records(model: type[models.Model], records: Sequence[Record]) -> None
 def insert_rows(rows: Rows) -> None:
     """The rows do not learn their ids."""
     if rows:
-        fields = [field for field in rows[0]._meta.concrete_fields if not field.primary_key]
+        fields = _fields_but_id(type(rows[0]))
         _run(_insertion(type(rows[0]), fields), fields, _values(rows, fields))
+
+
+def create_rows(rows: Rows) -> None:
+    """Unlike `insert_rows`, gives them their ids."""
+    model = type(rows[0])
+    fields = _fields_but_id(model)
+    statement, values = f"{_insertion(model, fields)} RETURNING id", _values(rows, fields)
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        ids = []
+        for parameters in _parameter_lists(fields, values):
+            cursor.execute(statement, parameters)
+            ids += cursor.fetchall()
+    for row, (key,) in zip(rows, ids, strict=True):
+        row.pk, row._state.adding, row._state.db = key, False, DEFAULT_DB_ALIAS
 
 
 def insert_values(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -127,8 +148,16 @@ def _given(table: str) -> str:
 
 
 def _fields(model: type[models.Model], names: Sequence[str]) -> Fields:
-    by_name = {field.name: field for field in model._meta.concrete_fields}
-    return [by_name[name] for name in names]
+    return tuple(map(_fields_by_name(model).__getitem__, names))
+
+
+@cache
+def _fields_by_name(model: type[models.Model]) -> Mapping[str, "models.Field[Any, Any]"]:
+    return {field.name: field for field in model._meta.concrete_fields}
+
+
+def _fields_but_id(model: type[models.Model]) -> Fields:
+    return tuple(field for field in model._meta.concrete_fields if not field.primary_key)
 
 
 def _columns(fields: Fields) -> list[str]:
@@ -149,14 +178,21 @@ def _json(value: object) -> str:
 
 
 def _run(statement: str, fields: Fields, by_field: Sequence[list[Any]]) -> None:
-    """PostgreSQL gets all rows at once. SQLite is in this process, so a loop is as quick."""
-    if _is_postgres():
-        _execute(statement, list(map(_json, _split(fields, by_field))))
+    first, *others = _parameter_lists(fields, by_field)
+    if not others:
+        _execute(statement, first)
         return
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.executemany(statement, [first, *others])
+
+
+def _parameter_lists(fields: Fields, by_field: Sequence[list[Any]]) -> Sequence[Sequence[Any]]:
+    """PostgreSQL gets all rows at once. SQLite is in this process, so a loop is as quick."""
     connection = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor == "postgresql":
+        return [list(map(_json, _split(fields, by_field)))]
     stored = ([_stored(v, f, connection) for v in values] for f, values in zip(fields, by_field, strict=True))
-    with connection.cursor() as cursor:
-        cursor.executemany(statement, list(zip(*stored, strict=True)))
+    return list(zip(*stored, strict=True))
 
 
 def _split(fields: Fields, by_field: Sequence[list[Any]]) -> tuple[Record, Sequence[Record]]:

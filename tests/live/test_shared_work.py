@@ -51,8 +51,10 @@ def test_a_lost_hint_is_made_up_for_and_a_heard_one_is_not_repeated():
     assert socket.changed.is_set()
 
 
-def test_a_commit_sends_one_message_however_many_jobs_it_changes(db, django_capture_on_commit_callbacks):
-    layer = mock.AsyncMock()
+def test_a_commit_sends_one_message_however_many_jobs_it_changes(
+    db, settings, django_capture_on_commit_callbacks
+):
+    layer, settings.IS_EMBEDDED = mock.AsyncMock(), False
     with mock.patch.object(announce, "get_channel_layer", lambda: layer):
         with django_capture_on_commit_callbacks(execute=True):
             announce.jobs_changed(range(5000))

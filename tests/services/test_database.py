@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 from django.db import OperationalError, connection
-from django.db.models import F, Max
+from django.db.models import F, Max, Model
 from django.db.models.sql.compiler import SQLCompiler
 from django.db.utils import ConnectionHandler
 from django.urls import get_resolver
@@ -17,7 +17,7 @@ from django.utils import timezone
 import portal.live.signs  # noqa: F401
 from scheduler.models import Job, TaskAttempt
 from scheduler.models.prepared import prepared
-from scheduler.services.many_rows import update_rows
+from scheduler.services.many_rows import create_rows, update_rows
 
 
 def others_before(owner, names, ids, before):
@@ -49,11 +49,13 @@ def test_a_prepared_query_answers_as_the_orm_does_whatever_it_was_asked_before(w
     "shaped",
     [
         lambda jobs: jobs.values_list("spec_document", flat=True),
-        lambda jobs: jobs.values_list("submitted_at", "is_deferred", "vc__name", named=True),
+        lambda jobs: jobs.values_list("submitted_at", "is_deferred", "vc__name"),
         lambda jobs: jobs.values("owner").annotate(last=Max("submitted_at")).order_by(),
-        lambda jobs: jobs.only("name").prefetch_related("attempts")[1:],
+        lambda jobs: jobs.only("name")[1:],
+        lambda jobs: jobs.select_related("owner", "array").defer("config"),
+        lambda jobs: jobs.values_list("state").distinct().order_by("name"),
     ],
-    ids=["flat", "named", "grouped", "sliced"],
+    ids=["flat", "tuples", "grouped", "sliced", "joined", "distinct"],
 )
 def test_django_still_lets_a_query_be_compiled_once_and_reads_its_rows_as_ever(world, shaped):
     """`prepared` leans on Django's compiler, which is not public. This fails if a release changes that."""
@@ -65,8 +67,33 @@ def test_django_still_lets_a_query_be_compiled_once_and_reads_its_rows_as_ever(w
     expected = list(build(ids))
     ask(ids[:2])
     with mock.patch.object(SQLCompiler, "as_sql", autospec=True, side_effect=SQLCompiler.as_sql) as compiling:
-        assert ask(ids) == expected != []
+        assert spelled_out(ask(ids)) == spelled_out(expected) != []
     assert Job not in [call.args[0].query.model for call in compiling.call_args_list]
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda jobs: jobs.values_list("name", named=True),
+        lambda jobs: jobs.prefetch_related("attempts"),
+        lambda jobs: jobs.annotate(marked=F("name")),
+    ],
+    ids=["named", "prefetched", "annotated"],
+)
+def test_a_query_whose_rows_would_be_incomplete_cannot_be_prepared(world, shaped):
+    with pytest.raises(TypeError, match="query of Job cannot be prepared"):
+        prepared(lambda: shaped(Job.objects.all()))()
+
+
+def spelled_out(found):
+    """Models are equal as soon as their ids are."""
+    if isinstance(found, list):
+        return [spelled_out(each) for each in found]
+    if not isinstance(found, Model):
+        return found
+    state = found._state
+    related = {name: spelled_out(other) for name, other in state.fields_cache.items()}
+    return type(found), vars(found) | {"_state": (state.adding, state.db, related)}
 
 
 def every_prepared_query():
@@ -88,7 +115,7 @@ def test_every_prepared_query_answers_as_the_orm_does(world, values):
     assert len(queries) > 30
     for ask in queries:
         arguments = [examples[each.annotation] for each in signature(ask).parameters.values()]
-        assert ask(*arguments) == list(ask.__wrapped__(*arguments)), ask
+        assert spelled_out(ask(*arguments)) == spelled_out(list(ask.__wrapped__(*arguments))), ask
 
 
 def test_postgresql_keeps_the_plans_of_prepared_queries_for_few_values_alone(world):
@@ -123,6 +150,20 @@ def test_rows_stored_at_once_keep_their_own_values_and_those_in_common(world, na
     update_rows(tasks, ["node", "placed_at", "claims"])
     stored = TaskAttempt.objects.order_by("pk").values_list("node", "placed_at", "claims")
     assert list(stored) == [(task.node, task.placed_at, task.claims) for task in (*tasks, untouched)]
+
+
+def test_created_rows_learn_their_own_ids_and_are_stored_as_the_orm_would(world):
+    first, made, expected = world.submit("first"), [], []
+    for number, text in enumerate(["", "100%s", '"}]\\', "\u00e9\U0001f600\n"]):
+        for rows, name in (made, f"made{number}"), (expected, f"expected{number}"):
+            rows.append(job := Job.objects.get(pk=first.pk))
+            job.pk, job.name, job.config, job.gpu_count = None, name, text, number / 4
+            job.spec_document |= {"description": text}
+    create_rows(made)
+    Job.objects.bulk_create(expected)
+    stored = {row.pop("id"): row for row in Job.objects.values()}
+    for job, twin in zip(made, expected, strict=True):
+        assert stored[job.pk] == stored[twin.pk] | {"name": job.name}
 
 
 @pytest.fixture
