@@ -44,9 +44,9 @@ def prepared(build: Callable[[*Arguments], "QuerySet[Any, Row]"]) -> Callable[[*
             return list(build(*arguments))  # the ORM knows what an empty collection means for the query
         statement, connection = compiled(tuple(map(_array_type, arguments))), connections[DEFAULT_DB_ALIAS]
         values = [_for_database(each, connection) for each in arguments]
-        if connection.vendor != "postgresql" or max(sizes, default=0) > _MOST_VALUES_FOR_KEPT_PLAN:
+        if max(sizes, default=0) > _MOST_VALUES_FOR_KEPT_PLAN:
             return statement.run(connection, values)
-        with _keeping_plans(connection):
+        with keeping_plans(connection):
             return statement.run(connection, values)
 
     return run
@@ -83,8 +83,11 @@ class _Statement:
 
 
 @contextmanager
-def _keeping_plans(connection: Any) -> Iterator[None]:
+def keeping_plans(connection: Any) -> Iterator[None]:
     """Django's cursors put the values into the SQL, so PostgreSQL never sees the same statement twice."""
+    if connection.vendor != "postgresql":
+        yield
+        return
     connection.ensure_connection()
     driver = connection.connection
     usual = driver.cursor_factory, driver.prepare_threshold

@@ -1,6 +1,7 @@
 """Statements on many rows. The ORM takes longer to compile them than the database takes to run them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -10,6 +11,8 @@ from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
+from scheduler.models.prepared import keeping_plans
+
 Rows = Sequence[models.Model]
 Record = Mapping[str, Any]  # values by field, with an id for a foreign key
 Fields = tuple["models.Field[Any, Any]", ...]
@@ -17,32 +20,32 @@ Fields = tuple["models.Field[Any, Any]", ...]
 
 def among(ids: Iterable[int]) -> RawSQL:
     """For `__in`, as one parameter however many there are."""
-    if _is_postgres():
-        return RawSQL("SELECT unnest(%s::bigint[])", [f"{{{','.join(map(str, ids))}}}"])
-    return RawSQL("SELECT value FROM json_each(%s)", [_json(list(ids))])
+    return RawSQL(*_selection(ids))
 
 
 def insert_ids(model: type[models.Model], key: str, ids: Iterable[int]) -> None:
     """A row for each, with only this foreign key."""
-    chosen = among(ids)
-    _execute(f"INSERT INTO {model._meta.db_table} ({key}_id) {chosen.sql}", chosen.params)
+    chosen, parameters = _selection(ids)
+    with _inserting():
+        _execute(f"INSERT INTO {model._meta.db_table} ({key}_id) {chosen}", parameters)
 
 
 def delete_ids(model: type[models.Model], ids: Iterable[int]) -> None:
     """For rows that nothing refers to."""
-    chosen = among(ids)
-    _execute(f"DELETE FROM {model._meta.db_table} WHERE id IN ({chosen.sql})", chosen.params)
+    chosen, parameters = _selection(ids)
+    _execute(f"DELETE FROM {model._meta.db_table} WHERE id IN ({chosen})", parameters)
 
 
 def count_up(model: type[models.Model], key: str, count: str, ids: Iterable[int]) -> None:
     """Add 1 to the count of the row with each of these foreign keys, or make that row."""
-    table, chosen = model._meta.db_table, among(set(ids))
+    table, (chosen, parameters) = model._meta.db_table, _selection(set(ids))
     # Without a WHERE, SQLite would read ON as part of a join.
-    _execute(
-        f"INSERT INTO {table} ({key}_id, {count}) SELECT *, 1 FROM ({chosen.sql}) AS chosen WHERE true "
-        f"ON CONFLICT ({key}_id) DO UPDATE SET {count} = {table}.{count} + 1",
-        chosen.params,
-    )
+    with _inserting():
+        _execute(
+            f"INSERT INTO {table} ({key}_id, {count}) SELECT *, 1 FROM ({chosen}) AS chosen WHERE true "
+            f"ON CONFLICT ({key}_id) DO UPDATE SET {count} = {table}.{count} + 1",
+            parameters,
+        )
 
 
 def update_rows(rows: Rows, names: Sequence[str]) -> None:
@@ -63,7 +66,8 @@ def insert_rows(rows: Rows) -> None:
     """The rows do not learn their ids."""
     if rows:
         fields = _fields_but_id(type(rows[0]))
-        _run(_insertion(type(rows[0]), fields), fields, _values(rows, fields))
+        with _inserting():
+            _run(_insertion(type(rows[0]), fields), fields, _values(rows, fields))
 
 
 def create_rows(rows: Rows) -> None:
@@ -71,8 +75,8 @@ def create_rows(rows: Rows) -> None:
     model = type(rows[0])
     fields = _fields_but_id(model)
     statement, values = f"{_insertion(model, fields)} RETURNING id", _values(rows, fields)
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        ids = []
+    ids = []
+    with _inserting(), connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         for parameters in _parameter_lists(fields, values):
             cursor.execute(statement, parameters)
             ids += cursor.fetchall()
@@ -116,7 +120,14 @@ def upsert(
     settings = [f"{each} = EXCLUDED.{each}" for each in replaced]
     settings += [f"{each} = {table}.{each} + EXCLUDED.{each}" for each in added]
     conflict = f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {', '.join(settings)}"
-    _run(f"{_insertion(model, fields)} {conflict}", fields, _values_of_records(records))
+    with _inserting():
+        _run(f"{_insertion(model, fields)} {conflict}", fields, _values_of_records(records))
+
+
+def _selection(ids: Iterable[int]) -> tuple[str, list[str]]:
+    if _is_postgres():
+        return "SELECT unnest(%s::bigint[])", [f"{{{','.join(map(str, ids))}}}"]
+    return "SELECT value FROM json_each(%s)", [_json(list(ids))]
 
 
 def _update(model: type[models.Model], fields: Fields) -> str:
@@ -136,6 +147,11 @@ def _insertion(model: type[models.Model], fields: Fields) -> str:
 def _execute(statement: str, parameters: Sequence[Any]) -> None:
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(statement, parameters)
+
+
+def _inserting() -> AbstractContextManager[None]:
+    """An insertion of given values searches no table, so one plan suits any number of them."""
+    return keeping_plans(connections[DEFAULT_DB_ALIAS])
 
 
 def _is_postgres() -> bool:

@@ -28,7 +28,7 @@ def find_target(user: User, key: str) -> Target | None:
 def claim_names(owner: User, names: Collection[str]) -> str | None:
     """One that is taken, if any. Until the transaction ends, nobody else can claim names of this owner."""
     _lock_user(owner.pk)
-    return min(_array_names(owner.pk, names) or _job_names(owner.pk, names), default=None)
+    return min(_taken(owner.pk, names), default=None)
 
 
 def whole(job: Job) -> Target:
@@ -76,10 +76,6 @@ def _lock_user(user_id: int) -> QuerySet[User, int]:
 
 
 @prepared
-def _array_names(owner_id: int, names: Collection[str]) -> QuerySet[JobArray, str]:
-    return JobArray.objects.filter(owner=owner_id, name__in=names).values_list("name", flat=True)
-
-
-@prepared
-def _job_names(owner_id: int, names: Collection[str]) -> QuerySet[Job, str]:
-    return Job.objects.filter(owner=owner_id, name__in=names).values_list("name", flat=True)
+def _taken(owner_id: int, names: Collection[str]) -> QuerySet[Job, str]:
+    jobs = Job.objects.filter(owner=owner_id, name__in=names).values_list("name", flat=True)
+    return jobs.union(JobArray.objects.filter(owner=owner_id, name__in=names).values_list("name"), all=True)
