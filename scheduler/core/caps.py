@@ -52,7 +52,7 @@ class Allowance:
         fits = (
             size.gpus <= gpus and size.cpu_milli <= cpu_milli and size.memory_mib <= memory_mib and jobs > 0
         )
-        return fits and not any(task.need.gpu_memory_mib for task in gang.tasks)
+        return fits and not gang.asks_for_video_memory
 
     @cached_property
     def _least_room(self) -> list[float]:

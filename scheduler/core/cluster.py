@@ -204,7 +204,7 @@ class Cluster:
             self._stale_hosts[host] = None
 
     def asked_by(self, gang: Gang) -> Amounts:
-        if not any(task.need.gpu_memory_mib for task in gang.tasks):
+        if not gang.asks_for_video_memory:
             return gang.amounts
         return Amounts.total(task.need.waiting_charge(self.setup, gang.vc) for task in gang.tasks)
 

@@ -19,7 +19,7 @@ def lend(
     failed: dict[str, set[Hashable]] = {vc: set() for vc in turns}
     lines = {vc: _worth_trying(cluster, turn.line, failed[vc]) for vc, turn in turns.items()}
     too_large: set[str] = set()
-    heads: list[tuple[float, int, str, Hashable, Gang]] = []
+    heads: list[tuple[float, int, str, Hashable, Gang, str]] = []
 
     def call_next(vc: str) -> None:
         if head := next(lines[vc], None):
@@ -29,26 +29,29 @@ def lend(
     for vc in turns:
         call_next(vc)
     while heads and not is_full():
-        *_, vc, likeness, gang = heappop(heads)
+        _, _, vc, likeness, gang, kind = heappop(heads)
         allowance = turns[vc].allowance(gang)
         # Where nothing but the hardware can be in the way, a kind that fails for one VC fails for all.
         is_limited = allowance or cluster.setup.policy(vc).max_borrowed_gpus is not None
         is_free = not is_limited and all(task.need.is_plain for task in gang.tasks)
-        kind = is_free and turns[vc].line.kind_of(gang).partition(OWNER_MARK)[0]
+        kind = kind.partition(OWNER_MARK)[0] if is_free else ""
         if kind in too_large or not actions.borrow(gang, allowance):
-            too_large.update([kind] if kind else [])
+            if kind:
+                too_large.add(kind)
             failed[vc].add(likeness)
             waits.add(Wait(gang, allowance))
         call_next(vc)
 
 
-def _worth_trying(cluster: Cluster, line: Line, failed: set[Hashable]) -> Iterator[tuple[Hashable, Gang]]:
+def _worth_trying(
+    cluster: Cluster, line: Line, failed: set[Hashable]
+) -> Iterator[tuple[Hashable, Gang, str]]:
     """Where one found no room, its like need not look."""
-    for gang in line.without(failed):
-        kind = line.kind_of(gang)
+    for gang, kind in line.without(failed):
         if True not in gang.ways:
-            failed.update([kind] if kind else [])
+            if kind:
+                failed.add(kind)
         elif gang.is_queued and gang.not_before <= cluster.now and cluster.gangs[gang.id] is gang:
             likeness = kind or (reason_key(cluster, gang), likeness_of(cluster, gang))
             if likeness not in failed:
-                yield likeness, gang
+                yield likeness, gang, kind

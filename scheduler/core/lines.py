@@ -56,7 +56,7 @@ class Lines:
         self.timed: dict[int, Gang] = {}  # those with a `first_since`
         self._columns: dict[Payer, Columns] = {}
 
-    def kind_of(self, gang: Gang) -> str:
+    def _kind_of(self, gang: Gang) -> str:
         """Queued gangs of one kind fit alike and wait for the same reasons. Some gangs have none."""
         if not (gang.is_queued and gang.backfill) or gang.not_before or gang.tasks[0].need.spread:
             return ""
@@ -67,7 +67,7 @@ class Lines:
 
     def add(self, gang: Gang, asked: Amounts) -> None:
         gpus, cpus, memory, *_ = asked
-        entry = Entry(*_order(gang), round(gpus * WHOLE), cpus, memory, self.kind_of(gang), gang)
+        entry = Entry(*_order(gang), round(gpus * WHOLE), cpus, memory, self._kind_of(gang), gang)
         self._columns.pop(gang.payer, None)
         insort(self.by_payer.setdefault(gang.payer, []), entry)
         if gang.first_since is not None:

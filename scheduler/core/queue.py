@@ -40,7 +40,6 @@ class Line:
 
     def __init__(self, cluster: Cluster, vc: str) -> None:
         lines, shares, policy = cluster.lines[vc], Shares(cluster, vc), cluster.setup.policy(vc)
-        self._lines = lines
         past = shares.past_drus()
         self._owners: dict[Payer, _Owner] = {}
         for payer in lines.by_payer:
@@ -63,22 +62,25 @@ class Line:
                 self._unusual[gang.id] = -gang.rank, _LEADS_BY_AGE, gang.first_since, *ties
 
     def __iter__(self) -> Iterator[Gang]:
-        return self.without(())
+        return (gang for gang, _ in self.without(()))
 
-    def kind_of(self, gang: Gang) -> str:
-        return "" if gang.id in self._unusual else self._lines.kind_of(gang)
+    def without(self, kinds: Container[object]) -> Iterator[tuple[Gang, str]]:
+        """Each with its kind, or none if it is unusual.
 
-    def without(self, kinds: Container[object]) -> Iterator[Gang]:
-        """Leaves out the usual gangs of these kinds, which may grow meanwhile. They cost next to nothing."""
+        Leaves out the gangs of these kinds, which may grow meanwhile. They cost next to nothing.
+        """
+        unusual = self._unusual
 
         def usual(owner: _Owner) -> Iterator[_Ranked]:
             for position in compress(count(), map(not_, map(kinds.__contains__, owner.columns.kinds))):
-                if owner.columns.entries[position].gang_id not in self._unusual:
-                    yield owner.ranked(position)
+                if (ranked := owner.ranked(position))[-1].gang_id not in unusual:
+                    yield ranked
 
-        for *_, entry in merge(sorted(self._unusual.values()), *map(usual, self._owners.values())):
-            if entry.kind not in kinds or entry.gang_id in self._unusual:
-                yield entry.gang
+        for _, _, _, _, entry in merge(sorted(unusual.values()), *map(usual, self._owners.values())):
+            if entry.gang_id in unusual:
+                yield entry.gang, ""
+            elif entry.kind not in kinds:
+                yield entry.gang, entry.kind
 
 
 def _dru_at(shares: Shares, user: str, held: Holding, columns: Columns) -> _DruAt:

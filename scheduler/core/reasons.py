@@ -33,7 +33,7 @@ class Explainer:
         gang, allowance = wait.gang, Allowance.of(self._cluster, wait.gang.vc, wait.gang.user)
         if wait.cap_kept_for or (allowance and not allowance.is_ample_for(gang)):
             return self._explained(wait, allowance)
-        ahead = (each and each.id for each in (wait.would_delay, wait.outranked_by, wait.scaled_back_for))
+        ahead = [each and each.id for each in (wait.would_delay, wait.outranked_by, wait.scaled_back_for)]
         alike = gang.vc, gang.shape, len(gang.tasks), gang.max_runtime, gang.grace
         question = *alike, wait.rebalancer_waits, *ahead
         if (reasons := self._told.get(question)) is None:
@@ -70,7 +70,7 @@ class Explainer:
         limit = self._cluster.setup.policy(gang.vc).max_borrowed_gpus
         borrowed = self._cluster.usage.borrowed_gpus[gang.vc]
         gpus = gang.gpus
-        if any(task.need.gpu_memory_mib for task in gang.tasks):
+        if gang.asks_for_video_memory:
             choices = pool_choices(self._cluster, gang, borrowing=True)
             gpus = max((gpus_on(gang, choice) for choice in choices), default=gpus)
         if limit is not None and gpus and exact_gpus(borrowed + gpus) > limit:

@@ -4,7 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable
 from fractions import Fraction
-from math import inf, isclose
+from math import inf
+from operator import attrgetter
 from typing import NamedTuple
 
 from scheduler.core.backfill import widest_reach
@@ -17,6 +18,8 @@ from scheduler.core.spec import PriorityClass
 from scheduler.core.usage import Holding
 from scheduler.core.waits import Postponed
 from scheduler.core.work import Gang
+
+_CLOSE = 1e-9  # relative
 
 
 class _Ranked(NamedTuple):
@@ -96,32 +99,34 @@ class Rebalancer:
         """Highest DRU first."""
         ranking = self._rank()
         young, ripe = ranking.young[gang.priority_class], ranking.ripe[gang.priority_class]
-        of_others = self._claim(gang, None)
-        claims = of_others, self._claim(gang, gang.user) if ranking.running[gang.user] else of_others
-        of_anyone, of_owner = counts = self._beyond(young, claims)
+        of_others = self._held_with(gang, None)
+        claims = of_others, self._held_with(gang, gang.user) if ranking.running[gang.user] else of_others
+        of_anyone, of_owner = counts = self._beyond(young, gang.user, claims)
         has_siblings = len(self._cluster.by_job.get(gang.job_id, ())) > 1
         key = gang.priority_class, counts, of_owner > of_anyone and gang.user, has_siblings and gang.job_id
         if key not in ranking.postponements:
             ranking.postponements[key] = self._until_ripe(_open_to(gang, young, *counts))
         if postponed := ranking.postponements[key]:
             self._postpone(gang, postponed)
-        return _open_to(gang, ripe, *self._beyond(ripe, claims))
+        return _open_to(gang, ripe, *self._beyond(ripe, gang.user, claims)) if ripe else []
 
-    def _beyond(self, ranked: list[_Ranked], claims: tuple[Fraction, Fraction]) -> tuple[int, int]:
-        """How many are beyond each claim."""
+    def _beyond(self, ranked: list[_Ranked], user: str, claims: tuple[Holding, Holding]) -> tuple[int, int]:
+        """How many are beyond each claim. Only close calls need fractions."""
 
-        def count(claim: Fraction) -> int:
-            bar = max(self._policy.safe_dru_threshold, float(claim) + self._policy.min_dru_diff)
-
-            def is_within(each: _Ranked) -> bool:
-                if not isclose(each.dru, bar):
-                    return each.dru < bar
-                return not self._is_beyond(self._exact_dru(each), claim)
-
-            return bisect_left(ranked, True, key=is_within)
+        def count(claim: Holding) -> int:
+            policy = self._policy
+            bar = max(policy.safe_dru_threshold, self._shares.dru(user, claim) + policy.min_dru_diff)
+            position = bisect_left(ranked, -bar * (1 + _CLOSE), key=_minus_dru)
+            while position < len(ranked) and ranked[position].dru >= bar * (1 - _CLOSE):
+                if not self._is_beyond(
+                    self._exact_dru(ranked[position]), self._shares.exact_dru(user, claim)
+                ):
+                    break
+                position += 1
+            return position
 
         first = count(claims[0]) if ranked else 0
-        return first, first if claims[1] is claims[0] or not ranked else count(claims[1])
+        return first, first if claims[1] == claims[0] or not ranked else count(claims[1])
 
     def _until_ripe(self, young: list[_Ranked]) -> Postponed | None:
         if not young:
@@ -150,7 +155,7 @@ class Rebalancer:
         return any(
             self._is_beyond(
                 self._claim(gang, None),
-                self._dru_with({}, [victim, *(each for each in running[victim.user] if each.id not in gone)]),
+                self._dru_of([victim, *(each for each in running[victim.user] if each.id not in gone)]),
             )
             for victim in placement.victims
             if not victim.is_borrowed
@@ -167,15 +172,19 @@ class Rebalancer:
 
     def _claim(self, gang: Gang, against: str | None) -> Fraction:
         """A waiting gang's DRU. Its own priority lowers that only against its owner's other jobs."""
+        return self._shares.exact_dru(gang.user, self._held_with(gang, against))
+
+    def _held_with(self, gang: Gang, against: str | None) -> Holding:
         ranking = self._rank()
         running, totals = ranking.running[gang.user], ranking.totals[gang.user]
         counted = len(running)
         if against == gang.user:
             counted = bisect_right(running, _order(gang)[:2], key=lambda each: _order(each)[:2])
-        return self._dru_with(totals[counted], [gang])
+        self._shares.add(held := dict(totals[counted]), gang)
+        return held
 
-    def _dru_with(self, held: Holding, gangs: list[Gang]) -> Fraction:
-        total = dict(held)
+    def _dru_of(self, gangs: list[Gang]) -> Fraction:
+        total = Holding()
         for each in gangs:
             self._shares.add(total, each)
         return self._shares.exact_dru(gangs[0].user, total)
@@ -183,19 +192,25 @@ class Rebalancer:
     def _rank(self) -> _Ranking:
         if self._ranking is None:
             ranking = self._ranking = _Ranking()
-            ranked = []
-            for gang in sorted(self._cluster.charged[self._vc].values(), key=_order):
+            gangs = sorted(self._cluster.charged[self._vc].values(), key=_order)
+            for gang in gangs:
                 ranking.running[gang.user].append(gang)
-                totals = ranking.totals[gang.user]
-                totals.append(dict(totals[-1]))
-                self._shares.add(totals[-1], gang)
-                ranked.append(_Ranked(self._shares.dru(gang.user, totals[-1]), totals[-1], gang))
+            of_users = {}
+            for user, running in ranking.running.items():
+                totals, drus = self._shares.running_totals(user, running)
+                ranking.totals[user] += totals
+                of_users[user] = map(_Ranked, drus, totals, running)
+            ranked = [next(of_users[gang.user]) for gang in gangs]
             ranked.reverse()  # so that of equal DRUs the later start comes first
-            for each in sorted(ranked, key=lambda each: each.dru, reverse=True):
+            for each in sorted(ranked, key=attrgetter("dru"), reverse=True):
                 if each.gang.placed_at is not None:
                     is_ripe = self._ripe_at(each.gang) <= self._cluster.now
                     (ranking.ripe if is_ripe else ranking.young)[each.gang.priority_class].append(each)
         return self._ranking
+
+
+def _minus_dru(ranked: _Ranked) -> float:
+    return -ranked.dru
 
 
 def _open_to(gang: Gang, ranked: list[_Ranked], of_anyone: int, of_owner: int) -> list[_Ranked]:
@@ -208,4 +223,4 @@ def _order(gang: Gang) -> tuple[int, int, bool, float, int]:
     """Backfilled gangs come last only among those of their priority, so they never go before a lower one."""
     is_backfilled = gang.backfill and bool(gang.passed)
     started = inf if gang.placed_at is None else gang.placed_at
-    return -gang.priority_class.rank, -gang.priority, is_backfilled, started, gang.id
+    return -gang.rank, -gang.priority, is_backfilled, started, gang.id

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from itertools import accumulate
 from math import lcm
 
 from scheduler.core.amounts import NOTHING, Amounts
@@ -59,11 +60,14 @@ class Shares:
     def add(self, total: Holding, gang: Gang) -> None:
         """A waiting task that accepts several SKUs counts on the first that it would try."""
         share = self.of(gang.user)
+        if len(share) == 1:
+            add_to(total, ANY_SKU, self._cluster.asked_by(gang) if gang.is_queued else gang.amounts)
+            return
         for task in gang.tasks:
             sku = ANY_SKU
-            if len(share) > 1 and task.seat:
+            if task.seat:
                 sku = self._cluster.usage.sku_of(task.seat)
-            elif len(share) > 1 and (pools := pools_for(self._cluster, gang.vc, task.need, False)):
+            elif pools := pools_for(self._cluster, gang.vc, task.need, False):
                 sku = pools[0].sku.name
             charge = task.need.charge if task.seat else task.need.waiting_charge(self._cluster.setup, gang.vc)
             add_to(total, sku if sku in share else ANY_SKU, charge)
@@ -73,6 +77,20 @@ class Shares:
         for sku, held in total.items():
             dru = max(dru, share[sku].numerator(held) / share[sku].denominator)
         return dru
+
+    def running_totals(self, user: str, seated: Sequence[Gang]) -> tuple[list[Holding], list[float]]:
+        """What the user holds with each of these gangs and those before it, and the DRU of that."""
+        share = self.of(user)
+        if len(share) == 1:
+            portion, sums = share[ANY_SKU], list(accumulate((gang.amounts for gang in seated), Amounts.plus))
+            return [{ANY_SKU: each} for each in sums], [
+                portion.numerator(e) / portion.denominator for e in sums
+            ]
+        totals, total = [], Holding()
+        for gang in seated:
+            self.add(total, gang)
+            totals.append(dict(total))
+        return totals, [self.dru(user, each) for each in totals]
 
     def exact_dru(self, user: str, total: Holding) -> Fraction:
         share = self.of(user)

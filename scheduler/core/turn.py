@@ -41,7 +41,7 @@ class Turn:
 
     def run(self, is_plan_full: Callable[[], bool]) -> None:
         cluster = self._cluster
-        for gang in self.line.without(self._settled):
+        for gang, kind in self.line.without(self._settled):
             if is_plan_full():
                 break
             if (changed := cluster.gangs[gang.id]) is not gang:  # it gave way earlier in this cycle
@@ -54,9 +54,9 @@ class Turn:
             elif not gang.is_queued:
                 self._promote(gang)
             elif gang.priority_class is PriorityClass.OPPO:
-                self._settle(gang)
+                self._settle(kind)
             else:
-                self._serve(gang)
+                self._serve(gang, kind)
         self._conclude()
 
     def allowance(self, gang: Gang) -> Allowance | None:
@@ -70,11 +70,11 @@ class Turn:
             return allowance.keeping_room_for(leader, next(pool_choices(self._cluster, leader, False)))
         return None if allowance and self._cluster.uses_caches and allowance.is_ample_for(gang) else allowance
 
-    def _serve(self, gang: Gang) -> None:
+    def _serve(self, gang: Gang, kind: str) -> None:
         cluster, allowance = self._cluster, self.allowance(gang)
         if allowance and allowance.rules_out(cluster, gang):
             self._note_capped(gang, allowance)
-            self._settle(gang)
+            self._settle(kind)
             return
         barred = self._scaleback.barred_to(gang) if self._scaleback else frozenset()
         terms = Terms(allowance=allowance, barred=barred) if allowance or barred else OWN_CELLS
@@ -94,10 +94,10 @@ class Turn:
         if self._scaleback and self._scaleback.could_hold_up_others(gang) and not self._ahead.could_fit(gang):
             self._scaleback.pass_over_first()
         elif not self._ahead.add(gang):
-            self._settle(gang)
+            self._settle(kind)
 
-    def _settle(self, gang: Gang) -> None:
-        if not self._scaleback and (kind := self.line.kind_of(gang)):  # scaleback counts every gang
+    def _settle(self, kind: str) -> None:
+        if kind and not self._scaleback:  # scaleback counts every gang
             self._settled.add(kind)
 
     def _note_wait(self, gang: Gang, terms: Terms, delayed: Gang | None) -> None:

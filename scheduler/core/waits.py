@@ -1,7 +1,6 @@
 """The gangs that a cycle left waiting: one of each kind, with what the cycle knew about it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from scheduler.core.caps import Allowance
@@ -54,8 +53,7 @@ def likeness_of(cluster: Cluster, gang: Gang) -> Hashable:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
+class Wait(NamedTuple):
     gang: Gang
     allowance: Allowance | None = None
     cap_kept_for: Gang | None = None  # its owner's, for which room under the caps is kept

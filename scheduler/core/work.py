@@ -194,6 +194,11 @@ class Gang:
         return (False, True) if self.may_borrow else (False,)
 
     @property
+    def asks_for_video_memory(self) -> bool:
+        """Then its share of a GPU depends on the hardware."""
+        return any(map(_video_memory_of, self.tasks))
+
+    @property
     def seats(self) -> tuple[Seat, ...]:
         return tuple([task.seat for task in self.tasks if task.seat])
 
@@ -244,6 +249,7 @@ class Gang:
 
 
 _POSITIONS = {name: position for position, name in enumerate(Gang.__match_args__)}
+_video_memory_of = attrgetter("need.gpu_memory_mib")
 _given_values = attrgetter(*_POSITIONS)
 
 
