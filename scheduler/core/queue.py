@@ -65,9 +65,9 @@ class Line:
         return (gang for gang, _ in self.without(()))
 
     def without(self, kinds: Container[object]) -> Iterator[tuple[Gang, str]]:
-        """Each with its kind, or none if it is unusual.
+        """Each with its kind, which is empty for an unusual gang.
 
-        Leaves out the gangs of these kinds, which may grow meanwhile. They cost next to nothing.
+        Leaves out the usual gangs of these kinds, which may grow meanwhile. They cost next to nothing.
         """
         unusual = self._unusual
 

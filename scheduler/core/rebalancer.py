@@ -116,14 +116,13 @@ class Rebalancer:
         def count(claim: Holding) -> int:
             policy = self._policy
             bar = max(policy.safe_dru_threshold, self._shares.dru(user, claim) + policy.min_dru_diff)
-            position = bisect_left(ranked, -bar * (1 + _CLOSE), key=_minus_dru)
-            while position < len(ranked) and ranked[position].dru >= bar * (1 - _CLOSE):
-                if not self._is_beyond(
-                    self._exact_dru(ranked[position]), self._shares.exact_dru(user, claim)
-                ):
-                    break
-                position += 1
-            return position
+            beyond = bisect_left(ranked, -bar * (1 + _CLOSE), key=_minus_dru)
+            if beyond == len(ranked) or ranked[beyond].dru < bar * (1 - _CLOSE):
+                return beyond
+            exact = self._shares.exact_dru(user, claim)
+            return bisect_left(
+                ranked, True, beyond, key=lambda e: not self._is_beyond(self._exact_dru(e), exact)
+            )
 
         first = count(claims[0]) if ranked else 0
         return first, first if claims[1] == claims[0] or not ranked else count(claims[1])
