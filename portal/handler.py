@@ -13,7 +13,7 @@ from django.core import signals
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler, get_script_prefix
 from django.db import close_old_connections
-from django.http import HttpResponseBase
+from django.http import FileResponse, HttpResponseBase
 from django.urls import set_script_prefix
 
 _MOST_IDLE_THREADS = 8
@@ -22,7 +22,7 @@ _MOST_IDLE_THREADS = 8
 class OneThreadHandler(ASGIHandler):
     def __init__(self) -> None:
         super().__init__()
-        # Not one pool, which has a size: while requests wait for the database, a probe must not queue.
+        # In one pool of a fixed size, a probe would queue behind requests that wait for the database.
         self._idle_threads: list[ThreadPoolExecutor] = []
 
     def load_middleware(self, is_async: bool = False) -> None:
@@ -66,6 +66,8 @@ class OneThreadHandler(ASGIHandler):
 
     async def _stream(self, response: HttpResponseBase, receive: Any, send: Any) -> None:
         """From the event loop, until all is sent or the client has left."""
+        if isinstance(response, FileResponse):
+            response.block_size = self.chunk_size
         async with ThreadSensitiveContext():
             sending = asyncio.create_task(self.send_response(response, send))
             leaving = asyncio.create_task(receive())
