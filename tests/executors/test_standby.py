@@ -2,6 +2,7 @@ import signal
 import socket
 import sys
 import threading
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -60,6 +61,19 @@ def test_an_attempt_runs_although_the_supervisor_that_offered_itself_is_gone(mac
     eventually(lambda: is_gone(supervisor))
     exit, log = machine.run("echo ran")
     assert (exit.status, log) == (0, "ran\n")
+
+
+@pytest.mark.parametrize("change", ["renice -n 7 -p $PPID", "prlimit --nofile=64 --pid $PPID"])
+def test_what_a_task_changes_in_its_supervisor_does_not_reach_the_next(machine, change):
+    show = "nice; ulimit -n"
+    usual = machine.run(show)[1]
+    uid = machine.start(f"{NAME_SUPERVISOR}; {change}; {wait_for('go')}")
+    supervisor = machine.process(uid, "supervisor")
+    machine.touch(uid, "go")
+    assert machine.exit(uid).status == 0
+    with suppress(psutil.NoSuchProcess):
+        eventually(lambda: is_gone(supervisor) or supervisor.name() == "roost-standby")
+    assert machine.run(show)[1] == usual
 
 
 def test_a_supervisor_that_has_held_secrets_takes_no_other_attempt(machine):

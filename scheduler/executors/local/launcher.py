@@ -43,7 +43,7 @@ class Launcher:
             socket.send_fds(self._socket, [uid.encode()], [control])
 
     def close(self) -> None:
-        """Wait until what was handed over has been forked."""
+        """Wait until what was handed over has a supervisor."""
         self._socket.close()
         try:
             self._process.wait(_PATIENCE)
@@ -103,7 +103,10 @@ def _become_supervisor(
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         standby.leave_to_launcher()
+        at_first = processes.inherited_settings()
         while _supervise(AttemptFolder(tasks_dir, uid.decode()), control, logs):
+            if processes.inherited_settings() != at_first:
+                break
             processes.rename_self("roost-standby")
             uid, descriptors = standby.wait()
             if not descriptors:
@@ -116,7 +119,7 @@ def _become_supervisor(
 
 
 def _supervise(folder: AttemptFolder, control: int, logs: LogStore) -> bool:
-    """Says whether this process is as good as new."""
+    """Says whether this process has let go of all that belonged to the attempt."""
     try:
         os.set_inheritable(control, False)
         processes.rename_self("roost-task")

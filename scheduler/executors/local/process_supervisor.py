@@ -86,8 +86,8 @@ class ProcessSupervisor(Supervisor):
             must_look_again = not (self._is_stopping and self._family.is_closed)
             self._serve(timeout=min(timeout, RECHECK_INTERVAL) if must_look_again else timeout)
 
-    def _left_no_trace(self) -> bool:
-        """Mounting leaves threads behind, and secrets would stay in its memory."""
+    def _is_reusable(self) -> bool:
+        """Mounting leaves threads, and secrets stay in memory. Only a closed family is sure to be gone."""
         is_plain = not (self._launch.mounts or self._launch.secret_values or self._is_stopping)
         return is_plain and self._has_started and self._family.is_closed
 

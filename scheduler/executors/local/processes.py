@@ -60,6 +60,15 @@ def drop_mark() -> None:
     mark_descendants(resource.getrlimit(_RLIMIT_LOCKS)[1])
 
 
+def inherited_settings() -> tuple[object, ...]:
+    """What a task gets from this process and could change there, as `renice` does for a whole session."""
+    if not IS_LINUX:
+        return ()
+    me = os.getpid()
+    files = [_read(me, name) for name in ("autogroup", "cgroup", "limits", "oom_score_adj")]
+    return os.getpriority(os.PRIO_PROCESS, 0), os.sched_getscheduler(0), os.sched_getaffinity(0), *files
+
+
 def own_descendants(mark: int | None) -> list[Process]:
     """What this session leader has started, parents first. The mark finds orphans that it did not adopt."""
     me = os.getpid()

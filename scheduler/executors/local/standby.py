@@ -1,4 +1,4 @@
-"""Supervisors that have finished wait a moment for another attempt. A fork costs more than their work."""
+"""Finished supervisors wait for another attempt, since forking one costs more than a short task does."""
 
 import socket
 from contextlib import suppress

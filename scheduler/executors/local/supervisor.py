@@ -61,11 +61,11 @@ class Supervisor(ABC):
         if supervisor._launch.mounts:
             channels.send(folder.news, folder.uid)  # its hardware need not wait for the unmounting
             Background(supervisor._mounts.close).is_done(_LONGEST_MOUNTING)
-        if is_reusable := supervisor._left_no_trace():
+        if is_reusable := supervisor._is_reusable():
             supervisor._let_go()
         return is_reusable
 
-    def _left_no_trace(self) -> bool:
+    def _is_reusable(self) -> bool:
         return False
 
     def _let_go(self) -> None:
