@@ -55,8 +55,13 @@ def containing(column: str, part: str) -> Q:
     if re.search("[A-Z0-9]{3}", part):
         return Q(Contains(name, part))
     # The quickest test comes first. With LIKE in its place, the whole index would be read.
-    holds_it = Q(GreaterThan(StrIndex(name, Value(part)), 0))
+    holds_it = holding(column, part)
     if re.fullmatch("[A-Z0-9]{2}", part):  # for the index, name all that can follow
         at_an_end = Q(EndsWith(name, part)) | Q(Contains(name, f"{part}-")) | Q(Contains(name, f"{part}_"))
         return holds_it & (Q(Regex(name, f"{part}[A-Z0-9]")) | at_an_end)
     return holds_it & Q(_Includes(_Letters(name), _Letters(Value(part))))
+
+
+def holding(column: str, part: str) -> Q:
+    """As `containing`, on PostgreSQL, but without the index."""
+    return Q(GreaterThan(StrIndex(_Upper(column), Value(part.upper())), 0))

@@ -12,6 +12,7 @@ from scheduler.core.states import FINAL_STATES
 from scheduler.models import Job, JobTag, User, VirtualCluster
 from scheduler.models.jobs import JobArray, JobQuerySet
 from scheduler.models.prepared import prepared
+from scheduler.models.substring_index import holding
 from scheduler.services.keywords import look_up, planned_whole
 
 ORDERS = {
@@ -84,7 +85,9 @@ def search_jobs(user: User, search: JobSearch) -> JobQuerySet:
         jobs = jobs.filter(Q(priority_class__in=search.priorities) | unset)
     if search.folds_arrays and (search.states or search.tags or search.without_tags or search.keyword):
         earlier = Job.objects.filter(array=OuterRef("array"), array_index__lt=OuterRef("array_index"))
-        jobs = jobs.filter(~Exists(_narrowed(earlier, search).filter(has_keyword)))
+        # An array has few jobs to test, whereas the index would be searched all over again.
+        earlier = earlier.filter(holding("name", search.keyword) if is_old else has_keyword)
+        jobs = jobs.filter(~Exists(_narrowed(earlier, search)))
     elif search.folds_arrays:
         jobs = jobs.filter(array_index=0)
     column, nulls = F(ORDERS[search.order]), search.order in _NULLABLE or None

@@ -11,6 +11,7 @@ from portal.pages import capped_pages, job_export, job_list
 from portal.pages.job_list import PAGE_SIZE
 from scheduler.formats.fields import NAME
 from scheduler.services import job_search, jobs, keywords, tags
+from tests.support.job_files import job_file
 
 
 @pytest.fixture
@@ -57,6 +58,8 @@ def test_any_keyword_finds_just_the_names_or_owners_that_hold_it(world, listed, 
         assert listed(f"user=*&q={quote(word)}") == expected, word
     assert listed("user=*&q=BOB") == ["other", "bob-too"]
     assert listed("user=*&q=alic") == names[::-1]
+    jobs.submit(world.alice, job_file("Sweep", roost={"array": {"count": 12}}))
+    assert listed("q=wEEp") == listed("q=P-1") == ["Sweep"]
 
 
 def test_a_job_that_names_no_class_is_listed_in_the_class_that_it_gets(world, client, listed):
