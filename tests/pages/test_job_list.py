@@ -59,7 +59,7 @@ def test_any_keyword_finds_just_the_names_or_owners_that_hold_it(world, listed, 
     assert listed("user=*&q=BOB") == ["other", "bob-too"]
     assert listed("user=*&q=alic") == names[::-1]
     jobs.submit(world.alice, job_file("Sweep", roost={"array": {"count": 12}}))
-    assert listed("q=wEEp") == listed("q=P-1") == ["Sweep"]
+    assert (listed("q=wEEp"), listed("q=P-1")) == (["Sweep-0"], ["Sweep-1"])
 
 
 def test_a_job_that_names_no_class_is_listed_in_the_class_that_it_gets(world, client, listed):
