@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 
 import pytest
@@ -10,6 +11,12 @@ from portal.handler import OneThreadHandler
 from tests.support.parts import PATIENCE, wait_for
 
 pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def run(coroutine):
+    """Playwright may have a loop running in this thread."""
+    with ThreadPoolExecutor(1) as elsewhere:
+        return elsewhere.submit(asyncio.run, coroutine).result()
 
 
 def handler_of(view):
@@ -51,7 +58,7 @@ def test_requests_in_a_row_share_a_thread_but_no_context_and_each_ends_there():
     handler = handler_of(view)
     signals.request_finished.connect(finished)
     try:
-        assert [asyncio.run(get(handler)) for _ in range(2)] == [b"nothing"] * 2
+        assert [run(get(handler)) for _ in range(2)] == [b"nothing"] * 2
     finally:
         signals.request_finished.disconnect(finished)
     assert threads == [threads[0]] * 4
@@ -69,7 +76,7 @@ def test_no_request_waits_for_a_thread_and_few_threads_stay():
         return await asyncio.gather(*(get(handler) for _ in range(all_in.parties)))
 
     handler = handler_of(view)
-    assert asyncio.run(at_once()) == [b"done"] * 60
+    assert run(at_once()) == [b"done"] * 60
     wait_for(lambda: sum(thread.is_alive() for thread in threads) == 8, "the other threads to end")
 
 
@@ -85,7 +92,7 @@ def test_a_download_ends_when_its_client_leaves():
         responses.append(StreamingHttpResponse(endless()))
         return responses[0]
 
-    assert asyncio.run(get(handler_of(view), leave)) == b"begun"
+    assert run(get(handler_of(view), leave)) == b"begun"
     assert responses[0].closed
 
 
@@ -95,4 +102,4 @@ def test_a_download_that_fails_is_not_passed_off_as_complete():
         raise OSError("the disk is gone")
 
     with pytest.raises(OSError, match="the disk is gone"):
-        asyncio.run(get(handler_of(lambda request: StreamingHttpResponse(failing()))))
+        run(get(handler_of(lambda request: StreamingHttpResponse(failing()))))
