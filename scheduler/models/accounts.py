@@ -77,7 +77,12 @@ class User(AbstractBaseUser):
     def usable_vcs(self) -> models.QuerySet[VirtualCluster]:
         if self.is_admin:
             return VirtualCluster.objects.all()
-        return VirtualCluster.objects.filter(groups__members=self).distinct()
+        return vcs_of_member(self.pk).distinct()
+
+
+def vcs_of_member(user_id: int) -> models.QuerySet[VirtualCluster]:
+    """Each VC once for every group that gives it to the user."""
+    return VirtualCluster.objects.filter(groups__members=user_id)
 
 
 class Token(models.Model):

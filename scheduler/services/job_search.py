@@ -10,6 +10,7 @@ from django.db.models.lookups import IsNull
 
 from scheduler.core.states import FINAL_STATES
 from scheduler.models import Job, JobTag, User, VirtualCluster
+from scheduler.models.accounts import vcs_of_member
 from scheduler.models.jobs import JobArray, JobQuerySet
 from scheduler.models.prepared import prepared
 from scheduler.models.substring_index import holding
@@ -140,12 +141,12 @@ def owners_in_sight(user: User) -> list[str]:
 
 def vcs_in_sight(user: User) -> list[VirtualCluster]:
     """Those in which the user may see any job."""
-    return list(user.usable_vcs()) if user.is_admin else _vcs_of_member(user.pk)
+    return list(user.usable_vcs()) if user.is_admin else _in_sight_of_member(user.pk)
 
 
 @prepared
-def _vcs_of_member(user_id: int) -> QuerySet[VirtualCluster]:
-    usable = VirtualCluster.objects.filter(groups__members=user_id).values("pk")
+def _in_sight_of_member(user_id: int) -> QuerySet[VirtualCluster]:
+    usable = vcs_of_member(user_id).values("pk")
     has_own = _has_one(Job.objects.filter(owner=user_id, vc=OuterRef("pk")))
     return VirtualCluster.objects.filter(Q(pk__in=usable) | has_own)
 

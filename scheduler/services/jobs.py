@@ -17,6 +17,7 @@ from scheduler.formats.errors import FormatError, Problem
 from scheduler.formats.job import JobFile, parse_job
 from scheduler.formats.stored import dump_spec
 from scheduler.models import Cluster, Dependency, Installation, Job, User, VirtualCluster
+from scheduler.models.accounts import vcs_of_member
 from scheduler.models.events import Happening
 from scheduler.models.prepared import prepared
 from scheduler.services import (
@@ -213,4 +214,4 @@ def _vcs_named(name: str) -> QuerySet[VirtualCluster]:
 
 @prepared
 def _own_vcs_named(user_id: int, name: str) -> QuerySet[VirtualCluster]:
-    return VirtualCluster.objects.filter(groups__members=user_id, name=name)[:1]
+    return vcs_of_member(user_id).filter(name=name)[:1]
