@@ -47,12 +47,12 @@ class Allowance:
 
     def is_ample_for(self, gang: Gang) -> bool:
         """Whether it would keep within every cap on any hardware. Quick, and False if in doubt."""
+        return self.has_room_for(gang.amounts) and not gang.asks_for_video_memory
+
+    def has_room_for(self, size: Amounts) -> bool:
+        """For one more job of this size, on any SKU."""
         gpus, cpu_milli, memory_mib, jobs = self._least_room
-        size = gang.amounts
-        fits = (
-            size.gpus <= gpus and size.cpu_milli <= cpu_milli and size.memory_mib <= memory_mib and jobs > 0
-        )
-        return fits and not gang.asks_for_video_memory
+        return size[0] <= gpus and size[1] <= cpu_milli and size[2] <= memory_mib and jobs > 0
 
     @cached_property
     def _least_room(self) -> list[float]:

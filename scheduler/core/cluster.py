@@ -14,6 +14,7 @@ from scheduler.core.lines import Lines
 from scheduler.core.mix import Mixes
 from scheduler.core.pools import Bin, Pool
 from scheduler.core.queue_state import QueueState
+from scheduler.core.seniority import Seniority
 from scheduler.core.setup import Setup
 from scheduler.core.spec import PriorityClass
 from scheduler.core.states import Phase
@@ -26,7 +27,7 @@ _STOPPING, _PROD = Phase.STOPPING, PriorityClass.PROD  # quicker to look up
 
 def _lines_by_vc(setup: Setup) -> dict[str, Lines]:
     lines = partial(Lines, by_time_limit=any(hold.empty_by < inf for hold in setup.holds))
-    personal = {vc: lines(by_owner=True) for vc, policy in setup.policies.items() if policy.is_personal}
+    personal = {vc: Lines(by_time_limit=True) for vc, policy in setup.policies.items() if policy.is_personal}
     return defaultdict(lines, personal)
 
 
@@ -52,6 +53,7 @@ class Cluster:
         self.waiting: dict[str, dict[int, Gang]] = defaultdict(dict)  # queued or held, by VC
         self.lines: dict[str, Lines] = _lines_by_vc(setup)  # those and the promotable
         self.charged: dict[str, dict[int, Gang]] = defaultdict(dict)  # on its cells and staying, by VC
+        self.seniority = {vc: Seniority() for vc, each in setup.policies.items() if each.rebalances}  # the same
         self.leaving: dict[int, Gang] = {}
         self.backfilled: dict[int, Gang] = {}
         self.passers: dict[int, dict[int, Gang]] = {}  # by the waiting gang that may evict them
@@ -239,6 +241,8 @@ class Cluster:
         if not gang.is_queued:
             if not gang.is_leaving:
                 self.usage.enter(gang, sign)
+                if gang.vc in self.seniority and not gang.is_borrowed:
+                    self.seniority[gang.vc].enter(gang, sign)
             for task in gang.tasks:
                 self.enter(gang, task, sign)
 

@@ -16,7 +16,7 @@ from scheduler.core.reasons import Explainer, Reason
 from scheduler.core.states import Phase
 from scheduler.core.turn import Turn
 from scheduler.core.vacating import vacate
-from scheduler.core.waits import ReasonKey, Wait, Waits, reason_key
+from scheduler.core.waits import ReasonKey, Wait, Waits, cases_of
 from scheduler.core.work import Gang
 
 MAX_MOVES = 5000  # keeps the commit short; the next cycle follows at once
@@ -52,6 +52,10 @@ class Plan:
         """Those that storing it changes."""
         gangs = *(move.before for move in self.moves), *self.overdue, *(gang for gang, _ in self.notices)
         return {gang.job_id for gang in gangs}
+
+    def reasons_of(self, gang: Gang) -> tuple[Reason, ...]:
+        keys = (ReasonKey(gang.vc, gang.shape, case) for case in cases_of(gang.user, gang.max_runtime))
+        return next(filter(None, map(self.reasons.get, keys)), ())
 
 
 def plan_cycle(
@@ -89,6 +93,7 @@ class Cycle:
         cluster.advance_to(now)
         self._cluster, self._touched = cluster, touched
         self._waits = Waits(cluster)
+        self._turns: dict[str, Turn] = {}
         self.actions = Actions(cluster)
         self.queues = dict(queues)
         self.overdue: tuple[Gang, ...] = ()
@@ -104,7 +109,7 @@ class Cycle:
         self._due(vacate(cluster, self.actions.causes))
         busy = {vc for index in (cluster.waiting, cluster.promotable) for vc, gangs in index.items() if gangs}
         vcs = [only_vc] if only_vc else sorted(busy | self.queues.keys())
-        turns = {}
+        turns = self._turns
         for vc in vcs:
             turn = turns[vc] = Turn(cluster, vc, self.queues.get(vc, QueueState()), self.actions, self._waits)
             turn.run(self._is_full)
@@ -118,14 +123,9 @@ class Cycle:
         self._due(min((gang.deadline(cluster.now) for gang in self._time_limited(only_vc)), default=inf))
 
     def still_waiting(self) -> dict[ReasonKey, Wait]:
-        """A gang that was noted may have gone on to borrow; one like it then stands in, if any waits."""
-        cluster, waits = self._cluster, dict(self._waits.by_key)
-        gone = {key: waits.pop(key) for key in list(waits) if not cluster.gangs[waits[key].gang.id].is_queued}
-        shapes = {key.shape for key in gone}
-        for vc in sorted({key.vc for key in gone}):
-            for gang in cluster.waiting[vc].values():
-                if gang.shape in shapes and gang.is_queued and (key := reason_key(cluster, gang)) in gone:
-                    waits[key] = gone[key]
+        waits = {}
+        for vc, turn in self._turns.items():
+            waits |= turn.told_apart(self._waits.still_waiting(vc))
         return waits
 
     def _time_limited(self, only_vc: str | None) -> list[Gang]:

@@ -5,10 +5,10 @@ from heapq import heappop, heappush
 
 from scheduler.core.actions import Actions
 from scheduler.core.cluster import Cluster
-from scheduler.core.lines import OWNER_MARK
-from scheduler.core.queue import Line
+from scheduler.core.queue import Line, Settled
+from scheduler.core.spec import PriorityClass
 from scheduler.core.turn import Turn
-from scheduler.core.waits import Wait, Waits, likeness_of, reason_key
+from scheduler.core.waits import Wait, Waits, likeness_of, likeness_under_caps
 from scheduler.core.work import Gang
 
 
@@ -16,42 +16,43 @@ def lend(
     cluster: Cluster, turns: Mapping[str, Turn], actions: Actions, waits: Waits, is_full: Callable[[], bool]
 ) -> None:
     """The VC with the fewest borrowed GPUs for its weight goes first, and then the earlier submission."""
-    failed: dict[str, set[Hashable]] = {vc: set() for vc in turns}
-    lines = {vc: _worth_trying(cluster, turn.line, failed[vc]) for vc, turn in turns.items()}
+    settled = {vc: Settled() for vc in turns}
+    failed: dict[str, set[Hashable]] = {vc: set() for vc in turns}  # likenesses, for gangs of no kind
+    lines = {vc: _worth_trying(cluster, turn.line, settled[vc], failed[vc]) for vc, turn in turns.items()}
     too_large: set[str] = set()
-    heads: list[tuple[float, int, str, Hashable, Gang, str]] = []
+    heads: list[tuple[float, int, str, Gang, str]] = []
 
     def call_next(vc: str) -> None:
         if head := next(lines[vc], None):
             borrowed = cluster.usage.borrowed_gpus[vc] / cluster.setup.policy(vc).borrowing_weight
-            heappush(heads, (borrowed, head[1].job_id, vc, *head))
+            heappush(heads, (borrowed, head[0].job_id, vc, *head))
 
     for vc in turns:
         call_next(vc)
     while heads and not is_full():
-        _, _, vc, likeness, gang, kind = heappop(heads)
+        _, _, vc, gang, kind = heappop(heads)
         allowance = turns[vc].allowance(gang)
         # Where nothing but the hardware can be in the way, a kind that fails for one VC fails for all.
         is_limited = allowance or cluster.setup.policy(vc).max_borrowed_gpus is not None
-        is_free = not is_limited and all(task.need.is_plain for task in gang.tasks)
-        kind = kind.partition(OWNER_MARK)[0] if is_free else ""
-        if kind in too_large or not actions.borrow(gang, allowance):
-            if kind:
+        is_free = kind and not is_limited and all(task.need.is_plain for task in gang.tasks)
+        if (is_free and kind in too_large) or not actions.borrow(gang, allowance):
+            if is_free:
                 too_large.add(kind)
-            failed[vc].add(likeness)
-            waits.add(Wait(gang, allowance))
+            if not kind:
+                failed[vc].add((likeness_under_caps if allowance else likeness_of)(cluster, gang))
+            settled[vc].add(kind, gang.user if allowance else None)
+            if gang.priority_class is PriorityClass.OPPO:  # the others have had a turn
+                waits.add(Wait(gang, allowance))
         call_next(vc)
 
 
 def _worth_trying(
-    cluster: Cluster, line: Line, failed: set[Hashable]
-) -> Iterator[tuple[Hashable, Gang, str]]:
+    cluster: Cluster, line: Line, settled: Settled, failed: set[Hashable]
+) -> Iterator[tuple[Gang, str]]:
     """Where one found no room, its like need not look."""
-    for gang, kind in line.without(failed):
+    for gang, kind in line.without(settled):
         if True not in gang.ways:
-            if kind:
-                failed.add(kind)
+            settled.add(kind)
         elif gang.is_queued and gang.not_before <= cluster.now and cluster.gangs[gang.id] is gang:
-            likeness = kind or (reason_key(cluster, gang), likeness_of(cluster, gang))
-            if likeness not in failed:
-                yield likeness, gang, kind
+            if kind or failed.isdisjoint([likeness_of(cluster, gang), likeness_under_caps(cluster, gang)]):
+                yield gang, kind

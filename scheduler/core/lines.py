@@ -6,11 +6,9 @@ from itertools import accumulate
 from sys import intern
 from typing import NamedTuple
 
-from scheduler.core.amounts import Amounts
+from scheduler.core.amounts import Amounts, exact_gpus
 from scheduler.core.claims import WHOLE
 from scheduler.core.work import Gang, Payer
-
-OWNER_MARK = "~"  # in a kind, before the part that tells owners apart
 
 
 class Entry(NamedTuple):
@@ -43,6 +41,34 @@ class Columns(NamedTuple):
         return cls(tuple(entries), kinds, list(accumulate(job_ids, max)), totals)
 
 
+class Demand(NamedTuple):
+    """One owner's queued gangs in brief."""
+
+    user: str
+    samples: Sequence[Gang]  # the first of each shape and time limit
+    kinds: frozenset[str]
+    ranks: frozenset[int]
+    top_priority: int
+    smallest: Amounts  # these two in each resource by itself
+    largest: Amounts
+    asks_for_video_memory: bool
+
+    @classmethod
+    def of(cls, queued: Sequence[Entry]) -> "Demand":
+        minus_ranks, _, minus_priorities, _, _, gpus, cpus, memory, kinds, gangs = zip(*queued, strict=True)
+        samples = list({(gang.shape, gang.max_runtime): gang for gang in reversed(gangs)}.values())
+        return cls(
+            gangs[0].user,
+            samples,
+            frozenset(kinds),
+            frozenset(-each for each in set(minus_ranks)),
+            -min(minus_priorities),
+            Amounts(exact_gpus(min(gpus) / WHOLE), min(cpus), min(memory)),
+            Amounts(exact_gpus(max(gpus) / WHOLE), max(cpus), max(memory)),
+            any(gang.asks_for_video_memory for gang in samples),
+        )
+
+
 def _order(gang: Gang) -> tuple[int, bool, int, int, int]:
     return -gang.rank, gang.is_queued, -gang.priority, gang.job_id, gang.id
 
@@ -50,25 +76,25 @@ def _order(gang: Gang) -> tuple[int, bool, int, int, int]:
 class Lines:
     """Those of one VC."""
 
-    def __init__(self, *, by_time_limit: bool = False, by_owner: bool = False) -> None:
-        self._by_time_limit, self._by_owner = by_time_limit, by_owner
+    def __init__(self, *, by_time_limit: bool = False) -> None:
+        self._by_time_limit = by_time_limit
         self.by_payer: dict[Payer, list[Entry]] = {}
         self.timed: dict[int, Gang] = {}  # those with a `first_since`
         self._columns: dict[Payer, Columns] = {}
+        self._demands: dict[Payer, Demand | None] = {}
 
     def _kind_of(self, gang: Gang) -> str:
-        """Queued gangs of one kind fit alike and wait for the same reasons. Some gangs have none."""
+        """Queued gangs of one kind fit alike, whoever owns them. Some gangs have none."""
         if not (gang.is_queued and gang.backfill) or gang.not_before or gang.tasks[0].need.spread:
             return ""
         kind = gang.shape if len(gang.tasks) == 1 else f"{gang.shape} {len(gang.tasks)}"
-        if self._by_time_limit or self._by_owner:
-            kind += f" {gang.max_runtime} {gang.grace}"
-        return intern(f"{kind}{OWNER_MARK}{gang.priority} {gang.user}" if self._by_owner else kind)
+        return intern(f"{kind} {gang.max_runtime} {gang.grace}" if self._by_time_limit else kind)
 
     def add(self, gang: Gang, asked: Amounts) -> None:
         gpus, cpus, memory, *_ = asked
         entry = Entry(*_order(gang), round(gpus * WHOLE), cpus, memory, self._kind_of(gang), gang)
         self._columns.pop(gang.payer, None)
+        self._demands.pop(gang.payer, None)
         insort(self.by_payer.setdefault(gang.payer, []), entry)
         if gang.first_since is not None:
             self.timed[gang.id] = gang
@@ -77,6 +103,7 @@ class Lines:
         entries = self.by_payer[gang.payer]
         del entries[0 if entries[0].gang is gang else self.position(gang)]
         self._columns.pop(gang.payer, None)
+        self._demands.pop(gang.payer, None)
         if not entries:
             del self.by_payer[gang.payer]
         self.timed.pop(gang.id, None)
@@ -88,6 +115,15 @@ class Lines:
         if payer not in self._columns:
             self._columns[payer] = Columns.of(self.by_payer[payer])
         return self._columns[payer]
+
+    def demands(self) -> Iterator[Demand]:
+        """An owner's `oppo` gangs make one apart."""
+        for payer in sorted(self.by_payer):
+            if payer not in self._demands:
+                queued = [entry for entry in self.by_payer[payer] if entry.is_queued]
+                self._demands[payer] = Demand.of(queued) if queued else None
+            if demand := self._demands[payer]:
+                yield demand
 
     def firsts(self) -> Iterator[Gang]:
         """Each user's first queued gang in each class but `oppo`."""

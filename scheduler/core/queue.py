@@ -1,8 +1,9 @@
 """The order in which a VC's waiting gangs get their turn."""
 
-from collections.abc import Callable, Container, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from heapq import merge
-from itertools import chain, compress, count
+from itertools import chain, compress, count, starmap
 from math import inf
 from operator import not_
 from typing import NamedTuple
@@ -19,6 +20,18 @@ _LEADS_BY_AGE, _GOES_BY_DRU = range(2)
 # After the class, age or DRU, ties go by submission, but never against the owner's order.
 _Ranked = tuple[int, int, float, int, Entry]
 _DruAt = Callable[[int], float]
+
+
+class Settled:
+    """The kinds whose further gangs would change nothing: those of any owner, or only those of one."""
+
+    def __init__(self) -> None:
+        self.for_all: set[str] = set()
+        self.for_user: dict[str, set[str]] = defaultdict(set)
+
+    def add(self, kind: str, user: str | None = None) -> None:
+        if kind:
+            (self.for_all if user is None else self.for_user[user]).add(kind)
 
 
 class _Owner(NamedTuple):
@@ -62,24 +75,25 @@ class Line:
                 self._unusual[gang.id] = -gang.rank, _LEADS_BY_AGE, gang.first_since, *ties
 
     def __iter__(self) -> Iterator[Gang]:
-        return (gang for gang, _ in self.without(()))
+        return (gang for gang, _ in self.without(Settled()))
 
-    def without(self, kinds: Container[object]) -> Iterator[tuple[Gang, str]]:
+    def without(self, settled: Settled) -> Iterator[tuple[Gang, str]]:
         """Each with its kind, which is empty for an unusual gang.
 
-        Leaves out the usual gangs of these kinds, which may grow meanwhile. They cost next to nothing.
+        Leaves out the usual gangs of the settled kinds, which may grow meanwhile. They cost next to nothing.
         """
-        unusual = self._unusual
+        unusual, for_all, for_user = self._unusual, settled.for_all, settled.for_user
 
-        def usual(owner: _Owner) -> Iterator[_Ranked]:
-            for position in compress(count(), map(not_, map(kinds.__contains__, owner.columns.kinds))):
-                if (ranked := owner.ranked(position))[-1].gang_id not in unusual:
-                    yield ranked
+        def usual(payer: Payer, owner: _Owner) -> Iterator[_Ranked]:
+            kinds, own = owner.columns.kinds, for_user[payer[1]]
+            for position in compress(count(), map(not_, map(for_all.__contains__, kinds))):
+                if kinds[position] not in own and owner.columns.entries[position].gang_id not in unusual:
+                    yield owner.ranked(position)
 
-        for _, _, _, _, entry in merge(sorted(unusual.values()), *map(usual, self._owners.values())):
+        for _, _, _, _, entry in merge(sorted(unusual.values()), *starmap(usual, self._owners.items())):
             if entry.gang_id in unusual:
                 yield entry.gang, ""
-            elif entry.kind not in kinds:
+            elif entry.kind not in for_all:
                 yield entry.gang, entry.kind
 
 

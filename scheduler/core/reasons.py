@@ -30,9 +30,9 @@ class Explainer:
 
     def explain(self, wait: Wait) -> tuple[Reason, ...]:
         """Unless a cap is near, the gangs of all owners that wait alike are told the same."""
-        gang, allowance = wait.gang, Allowance.of(self._cluster, wait.gang.vc, wait.gang.user)
-        if wait.cap_kept_for or (allowance and not allowance.is_ample_for(gang)):
-            return self._explained(wait, allowance)
+        gang = wait.gang
+        if wait.allowance:
+            return self._explained(wait, Allowance.of(self._cluster, gang.vc, gang.user))
         ahead = [each and each.id for each in (wait.would_delay, wait.outranked_by, wait.scaled_back_for)]
         alike = gang.vc, gang.shape, len(gang.tasks), gang.max_runtime, gang.grace
         question = *alike, wait.rebalancer_waits, *ahead

@@ -1,8 +1,7 @@
 """Each user's share of a VC, and dominant resource usage (DRU): 1 means exactly at that share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
-from itertools import accumulate
 from math import lcm
 
 from scheduler.core.amounts import NOTHING, Amounts
@@ -26,6 +25,12 @@ class Portion:
     def numerator(self, held: Amounts) -> int:
         gpus, cpus, memory = self.weights
         return max(round(held[0] * WHOLE) * gpus, held[1] * cpus, held[2] * memory)
+
+    def drus(self, gpu_milli: Iterable[int], cpu_milli: Iterable[int], mib: Iterable[int]) -> list[float]:
+        """Of many holdings at once."""
+        (per_gpu, per_cpu, per_mib), denominator = self.weights, self.denominator
+        holdings = zip(gpu_milli, cpu_milli, mib, strict=True)
+        return [max(g * per_gpu, c * per_cpu, m * per_mib) / denominator for g, c, m in holdings]
 
 
 Share = Mapping[str, Portion]  # by SKU; ANY_SKU measures all those that have no portion of their own
@@ -78,19 +83,13 @@ class Shares:
             dru = max(dru, share[sku].numerator(held) / share[sku].denominator)
         return dru
 
-    def running_totals(self, user: str, seated: Sequence[Gang]) -> tuple[list[Holding], list[float]]:
-        """What the user holds with each of these gangs and those before it, and the DRU of that."""
-        share = self.of(user)
-        if len(share) == 1:
-            portion, sums = share[ANY_SKU], list(accumulate((gang.amounts for gang in seated), Amounts.plus))
-            return [{ANY_SKU: each} for each in sums], [
-                portion.numerator(e) / portion.denominator for e in sums
-            ]
+    def running_totals(self, gangs: Iterable[Gang]) -> list[Holding]:
+        """What one user holds with each of these gangs and those before it."""
         totals, total = [], Holding()
-        for gang in seated:
+        for gang in gangs:
             self.add(total, gang)
             totals.append(dict(total))
-        return totals, [self.dru(user, each) for each in totals]
+        return totals
 
     def exact_dru(self, user: str, total: Holding) -> Fraction:
         share = self.of(user)

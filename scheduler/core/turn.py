@@ -10,14 +10,15 @@ from scheduler.core.charging import charged_in_place
 from scheduler.core.choices import pool_choices
 from scheduler.core.cluster import Cluster
 from scheduler.core.evictions import Figures
+from scheduler.core.owner_waits import OwnerWaits
 from scheduler.core.placement import OWN_CELLS, Placement, Terms
 from scheduler.core.policy import QueuePolicy
-from scheduler.core.queue import Line, leads_at
+from scheduler.core.queue import Line, Settled, leads_at
 from scheduler.core.queue_state import QueueState
 from scheduler.core.rebalancer import Rebalancer
 from scheduler.core.scaleback import Scaleback
 from scheduler.core.spec import PriorityClass
-from scheduler.core.waits import Wait, Waits, likeness_of
+from scheduler.core.waits import ReasonKey, Wait, Waits, likeness_of, likeness_under_caps
 from scheduler.core.work import Gang
 
 
@@ -32,7 +33,7 @@ class Turn:
         self._rebalancer = Rebalancer(cluster, vc, state) if policy.rebalances else None
         # A gang never passes its like, so where one found no room the others need not look.
         self._failed: set[Hashable] = set()
-        self._settled: set[str] = set()  # the kinds whose further gangs would change nothing in this turn
+        self._settled = Settled()
         self._protected: dict[int, Gang] = {}  # those for whose sake others wait
         self._capped_leaders: dict[str, Gang] = {}  # by user
         self.state, self.next_due = state, inf
@@ -67,19 +68,28 @@ class Turn:
         allowance = Allowance.of(self._cluster, gang.vc, gang.user)
         leader = self._capped_leaders.get(gang.user)
         if allowance and leader and leader.job_id != gang.job_id:
-            return allowance.keeping_room_for(leader, next(pool_choices(self._cluster, leader, False)))
-        return None if allowance and self._cluster.uses_caches and allowance.is_ample_for(gang) else allowance
+            allowance = allowance.keeping_room_for(leader, next(pool_choices(self._cluster, leader, False)))
+        return None if allowance and allowance.is_ample_for(gang) else allowance
+
+    def told_apart(self, waits: dict[ReasonKey, Wait]) -> dict[ReasonKey, Wait]:
+        """The VC's waits at the end of the cycle, with what concerns single owners."""
+        if not self._cluster.setup.policy(self._vc).is_personal:
+            return waits
+        owners = OwnerWaits(self._cluster, self._vc, self._rebalancer, self._capped_leaders, self.allowance)
+        return owners.added_to(waits)
 
     def _serve(self, gang: Gang, kind: str) -> None:
         cluster, allowance = self._cluster, self.allowance(gang)
         if allowance and allowance.rules_out(cluster, gang):
             self._note_capped(gang, allowance)
-            self._settle(kind)
+            self._settle(kind, gang.user)
             return
         barred = self._scaleback.barred_to(gang) if self._scaleback else frozenset()
         terms = Terms(allowance=allowance, barred=barred) if allowance or barred else OWN_CELLS
-        likeness = likeness_of(cluster, gang)
-        placement = None if likeness in self._failed else self._actions.find_guaranteed(gang, terms)
+        common = likeness_of(cluster, gang)
+        likeness = likeness_under_caps(cluster, gang) if allowance else common
+        has_failed = common in self._failed or likeness in self._failed
+        placement = None if has_failed else self._actions.find_guaranteed(gang, terms)
         drus: dict[int, Figures] = {}
         if not placement and self._rebalancer and (found := self._rebalancer.find(gang, likeness, terms)):
             placement, drus = found
@@ -88,17 +98,23 @@ class Turn:
             return
         if delayed and self._start_out_of_the_way(gang, allowance):
             return
-        if likeness not in self._failed or self._rebalancer:
+        if likeness not in self._failed or delayed:
             self._failed.add(likeness)
             self._note_wait(gang, terms, delayed)
         if self._scaleback and self._scaleback.could_hold_up_others(gang) and not self._ahead.could_fit(gang):
             self._scaleback.pass_over_first()
         elif not self._ahead.add(gang):
-            self._settle(kind)
+            self._settle(kind, gang.user)
+            if kind and not allowance and not self._could_rebalance_for_another(gang, kind):
+                self._settle(kind)
 
-    def _settle(self, kind: str) -> None:
-        if kind and not self._scaleback:  # scaleback counts every gang
-            self._settled.add(kind)
+    def _settle(self, kind: str, user: str | None = None) -> None:
+        if not self._scaleback:  # which counts every gang
+            self._settled.add(kind, user)
+
+    def _could_rebalance_for_another(self, gang: Gang, kind: str) -> bool:
+        hopeful = self._rebalancer.hopeful(gang.rank) if self._rebalancer else ()
+        return any(kind in each.kinds and kind not in self._settled.for_user[each.user] for each in hopeful)
 
     def _note_wait(self, gang: Gang, terms: Terms, delayed: Gang | None) -> None:
         scaleback = self._scaleback if terms.barred else None
@@ -110,7 +126,6 @@ class Turn:
             outranked_by=self._ahead.of_higher_class(gang),
             scaled_back_for=scaleback.first if scaleback else None,
             considered=scaleback.considered if scaleback else 0,
-            rebalancer_waits=self._rebalancer.postponed.get(gang.id) if self._rebalancer else None,
         )
         self._waits.add(wait)
         if protected := wait.would_delay or wait.scaled_back_for:

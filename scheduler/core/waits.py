@@ -1,5 +1,6 @@
 """The gangs that a cycle left waiting: one of each kind, with what the cycle knew about it."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -33,29 +34,44 @@ def cases_of(user: str, max_runtime: int | None) -> list[str]:
     return [case_of(user, max_runtime), case_of(EVERYONE, max_runtime), ""]
 
 
-def reason_key(cluster: Cluster, gang: Gang) -> ReasonKey:
-    if cluster.setup.policy(gang.vc).is_personal or not gang.backfill:
-        return ReasonKey(gang.vc, gang.shape, case_of(gang.user, gang.max_runtime))
+def for_everyone(key: ReasonKey) -> ReasonKey:
+    """Where the reasons of an owner's case are looked for next."""
+    return key._replace(case=EVERYONE + key.case[key.case.rindex(" ") :])
+
+
+def own_key(gang: Gang) -> ReasonKey:
+    return ReasonKey(gang.vc, gang.shape, case_of(gang.user, gang.max_runtime))
+
+
+def common_key(cluster: Cluster, gang: Gang) -> ReasonKey:
+    """That of the gangs that wait like it, apart from what concerns their owners."""
+    if not gang.backfill:
+        return own_key(gang)
     return ReasonKey(gang.vc, gang.shape, case_of(EVERYONE, gang.max_runtime) if cluster.has_windows else "")
 
 
 def likeness_of(cluster: Cluster, gang: Gang) -> Hashable:
-    """Equal for gangs of one VC that fit, or fail to fit, alike."""
-    passers, has_caps = cluster.passers.get(gang.id), bool(cluster.setup.policy(gang.vc).caps)
+    """Equal for gangs of one VC that fit, or fail to fit, alike, if no cap is near."""
+    passers = cluster.passers.get(gang.id)
     return (
         gang.shape,
         len(gang.tasks),
         gang.tasks[0].need.spread and gang.job_id,
-        (has_caps or not gang.backfill) and (gang.user, gang.max_runtime),
+        not gang.backfill and (gang.user, gang.max_runtime),
         cluster.has_windows and (gang.max_runtime, gang.grace),
-        has_caps and len(cluster.by_job[gang.job_id]) > 1 and gang.job_id,
         passers and frozenset(passers),
     )
 
 
+def likeness_under_caps(cluster: Cluster, gang: Gang) -> Hashable:
+    """A job that is partly running already counts under a cap on jobs."""
+    divided_job = len(cluster.by_job[gang.job_id]) > 1 and gang.job_id
+    return likeness_of(cluster, gang), gang.user, gang.max_runtime, divided_job
+
+
 class Wait(NamedTuple):
     gang: Gang
-    allowance: Allowance | None = None
+    allowance: Allowance | None = None  # only if a cap is near
     cap_kept_for: Gang | None = None  # its owner's, for which room under the caps is kept
     would_delay: Gang | None = None
     outranked_by: Gang | None = None
@@ -67,7 +83,18 @@ class Wait(NamedTuple):
 class Waits:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.by_key: dict[ReasonKey, Wait] = {}
+        self.by_vc: dict[str, dict[ReasonKey, Wait]] = defaultdict(dict)
 
     def add(self, wait: Wait) -> None:
-        self.by_key.setdefault(reason_key(self._cluster, wait.gang), wait)
+        key = own_key(wait.gang) if wait.allowance else common_key(self._cluster, wait.gang)
+        self.by_vc[key.vc].setdefault(key, wait)
+
+    def still_waiting(self, vc: str) -> dict[ReasonKey, Wait]:
+        """A gang that was noted may have gone on to borrow; one like it then stands in, if any waits."""
+        cluster, waits = self._cluster, dict(self.by_vc[vc])
+        gone = {key: waits.pop(key) for key in list(waits) if not cluster.gangs[waits[key].gang.id].is_queued}
+        shapes = {key.shape for key in gone}
+        for gang in cluster.waiting[vc].values() if gone else ():
+            if gang.shape in shapes and gang.is_queued:
+                waits |= {key: gone[key] for key in (own_key(gang), common_key(cluster, gang)) if key in gone}
+        return waits

@@ -19,7 +19,6 @@ from scheduler.core.phrases import some_of
 from scheduler.core.reasons import Reason
 from scheduler.core.setup import Setup
 from scheduler.core.spec import JobSpec
-from scheduler.core.waits import reason_key
 from scheduler.core.work import TRIAL_ID, Gang, queued_gangs
 from scheduler.models import Job, NodeHold, User, VirtualCluster
 from scheduler.services import dependencies, holds, jobs, setup
@@ -87,9 +86,8 @@ def _preview(user: User, spec: JobSpec, vc: VirtualCluster) -> Preview:
         plan = plan_cycle(cluster, cluster.now, vc.name)
         placed = {m.after.id: m.after for m in plan.moves if m.after.job_id == TRIAL_ID and m.after.seats}
         waiting = [gang for gang in gangs if gang.id not in placed]
-        keys = dict.fromkeys(reason_key(cluster, gang) for gang in waiting)
         outlook = outlook_in(cluster, waiting, spec) if waiting and not placed else None
-    reasons = list(dict.fromkeys(reason for key in keys for reason in plan.reasons.get(key, ())))
+    reasons = list(dict.fromkeys(reason for gang in waiting for reason in plan.reasons_of(gang)))
     victims = _victims(
         user, [m for m in plan.moves if m.is_eviction and m.winner and m.winner.job_id == TRIAL_ID]
     )

@@ -13,7 +13,6 @@ from scheduler.core.policy import VcPolicy
 from scheduler.core.setup import Setup
 from scheduler.core.spec import PriorityClass
 from scheduler.core.states import Phase
-from scheduler.core.waits import reason_key
 from scheduler.core.work import Gang, Need, Task, shape_of
 from scheduler.simulation.promises.allocations import check_cells, check_hardware
 from scheduler.simulation.promises.checker import judge_plan
@@ -139,7 +138,7 @@ class Bench:
         return [task.seat.node for task in self.stored[name].tasks]
 
     def reasons(self, name):
-        return dict(self.plan.reasons[reason_key(self.cluster, self.stored[name])])
+        return dict(self.plan.reasons_of(self.stored[name]))
 
     def _note_use(self, gang):
         if gang.placed_at is not None and not gang.is_borrowed:
