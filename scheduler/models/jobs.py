@@ -16,6 +16,7 @@ from scheduler.formats.stored import load_spec
 from scheduler.models.accounts import User
 from scheduler.models.cluster import DEFAULT_LEASE_SECONDS, VirtualCluster
 from scheduler.models.gpu_amounts import GpusField
+from scheduler.models.name_families import FamilyIndex
 from scheduler.models.substring_index import SubstringIndex
 
 TAG_RULE = RegexValidator(r"\A[^,\x00-\x1f]+\Z", "A tag is one line, with no comma.")
@@ -144,6 +145,7 @@ class Job(Owned):
                 fields=["owner", "vc", "archived_at", "state", "deleted_at"], name="job_by_owner_and_vc"
             ),
             SubstringIndex(fields=["name"], name="job_by_part_of_name"),
+            FamilyIndex(fields=["name", "id", "priority_class", *_SIFTED_BY], name="job_by_family_of_name"),
             _in_order("time", "submitted_at", also=("name",)),
             _in_order("owner", "owner", "submitted_at", also=("name",)),
             _in_order("vc", "vc", "submitted_at", also=("name",)),

@@ -15,6 +15,7 @@ from scheduler.models.jobs import JobArray, JobQuerySet
 from scheduler.models.prepared import prepared
 from scheduler.models.substring_index import holding
 from scheduler.services.keywords import look_up, planned_whole
+from scheduler.services.name_order import ids_by_name
 
 ORDERS = {
     "jobName": "name",
@@ -36,7 +37,7 @@ _NAMED_BY: dict[str, Any] = {"owner": User, "vc": VirtualCluster}
 _FEW_TO_SORT = 1_000
 _COMMON_TAG = 5_000
 _NEWEST_FOR_TAGS = 500
-_PLAN_WHOLE = "plan_whole"  # marks a search for `ids_between`
+_PLAN_WHOLE, _WORD_IN_NAMES = "plan_whole", "word_in_names"  # these mark a search for `ids_between`
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,15 +59,19 @@ class JobSearch:
 
 
 def search_jobs(user: User, search: JobSearch) -> JobQuerySet:
-    has_keyword, is_old = look_up(search.keyword)
-    jobs = _narrowed(Job.objects.visible_to(user).for_listing(), search).filter(has_keyword)
+    has_keyword, is_old, is_common = look_up(search.keyword)
+    tagged = JobTag.objects.filter(name__in=search.tags)
+    has_rare_tag = bool(search.tags) and tagged.order_by()[:_COMMON_TAG].count() < _COMMON_TAG
+    is_narrow = has_rare_tag or search.usernames or search.array or _are_all_unfinished(search.states)
+    jobs = Job.objects.visible_to(user).for_listing()
     if is_old:
         jobs = jobs.alias(**{_PLAN_WHOLE: Value(True)})
-    tagged = JobTag.objects.filter(name__in=search.tags)
-    if search.tags and tagged.order_by()[:_COMMON_TAG].count() < _COMMON_TAG:
-        jobs = jobs.filter(
-            pk__in=tagged.values("job")
-        )  # a rare tag is quicker to start from than to test for
+    elif is_common and search.order == "jobName" and not is_narrow:
+        jobs = jobs.alias(**{_WORD_IN_NAMES: Value(search.keyword)})
+        has_keyword = holding("name", search.keyword)  # or its index might be searched once for each family
+    jobs = _narrowed(jobs, search).filter(has_keyword)
+    if has_rare_tag:  # quicker to start from than to test for
+        jobs = jobs.filter(pk__in=tagged.values("job"))
     if search.archived is not None:
         jobs = jobs.filter(archived_at__isnull=not search.archived)
     if search.array:
@@ -110,6 +115,9 @@ class _EachRow(Subquery):
 
 def ids_between(found: JobQuerySet, start: int, stop: int) -> Iterable[int]:
     """A slice of what `search_jobs` found."""
+    word: Any = found.query.annotations.get(_WORD_IN_NAMES)
+    if word and (ids := ids_by_name(found, word.value, start, stop)) is not None:
+        return ids
     if _PLAN_WHOLE in found.query.annotations:
         return planned_whole(found, start, stop)
     first: Any = found.query.order_by[0]

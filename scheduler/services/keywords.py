@@ -21,6 +21,7 @@ _MOST_IDS = 1_000
 class Keyword(NamedTuple):
     matches: Q
     is_old: bool = False  # many jobs have it, but hardly a new one: find them all, and then sort them
+    is_common: bool = False  # in the names of new jobs, and in no owner's or VC's
 
 
 def look_up(word: str) -> Keyword:
@@ -33,8 +34,10 @@ def look_up(word: str) -> Keyword:
     if not word.isascii():  # as no job's name is
         return Keyword(by_id)
     in_name = containing("name", word)
-    if connection.vendor != "postgresql" or _is_common_now(in_name):
+    if connection.vendor != "postgresql":
         return Keyword(in_name | by_id)
+    if _is_common_now(in_name):
+        return Keyword(in_name | by_id, is_common=not (owners or vcs))
     ids = planned_whole(Job.objects.filter(in_name), 0, _MOST_IDS)
     if len(ids) < _MOST_IDS:
         return Keyword(Q(pk__in=ids) | by_id)

@@ -10,7 +10,7 @@ from pytest_django.asserts import assertContains, assertNotContains
 from portal.pages import capped_pages, job_export, job_list
 from portal.pages.job_list import PAGE_SIZE
 from scheduler.formats.fields import NAME
-from scheduler.services import job_search, jobs, keywords, tags
+from scheduler.services import job_search, jobs, keywords, name_order, tags
 from tests.support.job_files import job_file
 
 
@@ -60,6 +60,35 @@ def test_any_keyword_finds_just_the_names_or_owners_that_hold_it(world, listed, 
     assert listed("user=*&q=alic") == names[::-1]
     jobs.submit(world.alice, job_file("Sweep", roost={"array": {"count": 12}}))
     assert (listed("q=wEEp"), listed("q=P-1")) == (["Sweep-0"], ["Sweep-1"])
+
+
+@pytest.mark.parametrize("limit", ["_MOST_FAMILIES", "_MOST_MERGED", "_FURTHEST", ""])
+def test_a_common_keyword_pages_by_name_however_its_families_interleave(world, listed, monkeypatch, limit):
+    monkeypatch.setattr(keywords, "_COMMON_AMONG_NEWEST", 1)
+    monkeypatch.setattr(name_order, "_TRIED_FIRST", 3)
+    monkeypatch.setattr(capped_pages, "COUNTED_AHEAD", 2)
+    monkeypatch.setattr(job_list, "PAGE_SIZE", 2)
+    if limit:
+        monkeypatch.setattr(name_order, limit, 1)
+    for name in ("a1", "a2", "arun", "m1run", "m2RUNx", "m3run", "m4ruin", "m5ru7n", "m6runx", "run9f", "z"):
+        world.submit(name)
+    world.submit("m3run", user=world.bob)
+    world.submit("m4run", user=world.carol, vc="vision")
+    jobs.submit(world.alice, job_file("srun", roost={"array": {"count": 3}}))
+    expected = {
+        "rUn": ["arun", "m1run", "m2RUNx", "m3run", "m3run", "m6runx", "run9f", "srun-0"],
+        "3run": ["m3run", "m3run"],
+        "n-2": ["srun-2"],
+        "9F": ["run9f"],
+    }
+    for word, names in expected.items():
+        pages = range(1, (len(names) + 3) // 2)
+        for sort, wanted in (("jobName", names), ("-jobName", names[::-1])):
+            assert [n for page in pages for n in listed(f"user=*&q={word}&sort={sort}&page={page}")] == wanted
+    with CaptureQueriesContext(connection) as queries:
+        listed("user=*&q=run&sort=jobName")
+    is_merged = any("LATERAL" in str(query["sql"]) for query in queries)
+    assert is_merged == (connection.vendor == "postgresql" and not limit)
 
 
 def test_a_job_that_names_no_class_is_listed_in_the_class_that_it_gets(world, client, listed):
