@@ -13,7 +13,7 @@ from itertools import count
 from random import Random
 from statistics import median
 
-from benchmarks.large_cluster import make_setup, one_gpu_jobs, random_job
+from benchmarks.large_cluster import filling_jobs, make_setup, one_gpu_jobs, random_job, tight_cap
 from scheduler.core.amounts import Amounts
 from scheduler.core.charging import load, unload
 from scheduler.core.cluster import Cluster
@@ -86,12 +86,14 @@ def varied(setup: Setup, feature: str) -> Setup:
     """With a feature in every VC that tells more of the waiting jobs apart."""
     if feature == "maintenance":
         return replace(setup, holds=(Hold("n0", HoldKind.MAINTENANCE, starts_at=10**7, empty_by=10**7),))
-    return replace(setup, policies=dict.fromkeys(setup.quotas, POLICIES[feature]))
+    cap = Bounds(gpus=tight_cap(len(setup.nodes), len(setup.quotas)))
+    reached = VcPolicy(caps={EVERYONE: {ANY_SKU: cap}}, max_wait_seconds=1)  # so that room is kept, too
+    return replace(setup, policies=dict.fromkeys(setup.quotas, POLICIES.get(feature, reached)))
 
 
 def crowded(nodes: int, feature: str = "none", vcs: int = 50) -> None:
     rng, cluster = Random(1), Cluster(varied(make_setup(nodes, vcs), feature))
-    load(cluster, gangs(one_gpu_jobs(8 * nodes, vcs)))
+    load(cluster, gangs(filling_jobs(nodes, vcs, feature)))
     settle(cluster)
     assert Amounts.total(gang.amounts for gang in cluster.gangs.values()).gpus == 8 * nodes
     running = list(cluster.by_job)
@@ -106,15 +108,29 @@ def crowded(nodes: int, feature: str = "none", vcs: int = 50) -> None:
     print(f"{median(times):8.3f} s  for a cycle after 100 changes with {20 * nodes:,} waiting")
 
 
+def rebalancing(nodes: int, vcs: int = 5) -> None:
+    """One user holds everything, and the minimum run time is over."""
+    rng, cluster = Random(1), Cluster(varied(make_setup(nodes, vcs), "rebalancer"))
+    for jobs in (one_gpu_jobs(8 * nodes, vcs), (random_job(rng, vcs, n) for n in range(20 * nodes))):
+        load(cluster, gangs(jobs))
+        settle(cluster)
+    cluster.advance_to(cluster.now + POLICIES["rebalancer"].min_run_seconds)
+    plan, seconds = timed_cycle(cluster)
+    served = sum(move.after.is_held for move in plan.moves)
+    print(f"{seconds / served * 1000:8.3f} ms for each of {served} jobs that the rebalancer makes room for")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["placing", "preempting", "crowded"])
+    parser.add_argument("--only", choices=["placing", "preempting", "rebalancing", "crowded"])
     parser.add_argument("--nodes", type=int, help="a multiple of 50")
-    parser.add_argument("--feature", choices=[*POLICIES, "maintenance"], default="none", help="for crowded")
+    features = [*POLICIES, "reached-caps", "maintenance"]
+    parser.add_argument("--feature", choices=features, default="none", help="for crowded")
     options = parser.parse_args()
     parts = {
         "placing": (placing, 1000),
         "preempting": (preempting, 1000),
+        "rebalancing": (rebalancing, 500),
         "crowded": (partial(crowded, feature=options.feature), 5000),
     }
     for name, (measure, nodes) in parts.items():

@@ -27,6 +27,17 @@ def one_gpu_jobs(
         yield "user", JobSpec(f"{priority}{each}", (role,), f"vc{each % vcs}", priority_class=priority)
 
 
+def filling_jobs(nodes: int, vcs: int, feature: str) -> Iterator[tuple[str, JobSpec]]:
+    """One for each GPU. For `reached-caps`, the users whose jobs wait hold equal parts."""
+    for number, (user, spec) in enumerate(one_gpu_jobs(8 * nodes, vcs)):
+        yield f"user{number // vcs % USERS_PER_VC}" if feature == "reached-caps" else user, spec
+
+
+def tight_cap(nodes: int, vcs: int) -> int:
+    """Two GPUs more than an equal part."""
+    return -(-8 * nodes // (vcs * USERS_PER_VC)) + 2
+
+
 def random_job(rng: Random, vcs: int, number: int) -> tuple[str, JobSpec]:
     """Its owner and itself. There are ten sizes; a tenth of the jobs only borrow, and a tenth may."""
     gpus, tasks = rng.choices([(1, 1), (2, 1), (4, 1), (8, 1), (8, 2)], [70, 12, 8, 8, 2])[0]

@@ -18,13 +18,19 @@ from django.db import connection, connections, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from benchmarks.large_cluster import make_setup, one_gpu_jobs, random_job
+from benchmarks.large_cluster import filling_jobs, make_setup, one_gpu_jobs, random_job, tight_cap
 from benchmarks.stack import django_on_real_parts
 from scheduler.core.spec import JobSpec
 from scheduler.core.states import Phase
 from scheduler.formats.stored import dump_spec
 
 VCS = 50
+SETTINGS: dict[str, dict[str, object]] = {
+    "caps": {},
+    "reached-caps": {"max_wait_seconds": 1},  # so that room under the caps is kept, too
+    "rebalancer": {"rebalances": True},
+    "scaleback": {"queue_policy": "scaleback"},
+}
 
 
 def install(nodes: int, vcs: int) -> None:
@@ -93,14 +99,15 @@ def placing(nodes: int) -> None:
     print(f"{median(rates):8,.0f} jobs a second placed and committed: {3 * nodes:,} on {nodes:,} x 8 GPUs")
 
 
-def turn_on(feature: str) -> None:
+def turn_on(feature: str, nodes: int) -> None:
     from scheduler.models import UserLimit, VirtualCluster
     from scheduler.services.setup import changing
 
+    cap = {"caps": 10_000, "reached-caps": tight_cap(nodes, VCS)}.get(feature)
     with changing():
-        VirtualCluster.objects.update(rebalances=feature == "rebalancer")
-        for vc in VirtualCluster.objects.all() if feature == "caps" else ():
-            UserLimit.objects.create(vc=vc, cap_gpus=10_000)
+        VirtualCluster.objects.update(**SETTINGS.get(feature, {}))
+        for vc in VirtualCluster.objects.all() if cap else ():
+            UserLimit.objects.create(vc=vc, cap_gpus=cap)
 
 
 def fill(nodes: int, feature: str) -> None:
@@ -108,9 +115,9 @@ def fill(nodes: int, feature: str) -> None:
     from scheduler.services.cycle import Scheduler
 
     install(nodes, VCS)
-    turn_on(feature)
+    turn_on(feature, nodes)
     rng, scheduler = Random(1), Scheduler()
-    for jobs in (one_gpu_jobs(8 * nodes, VCS), (random_job(rng, VCS, n) for n in range(20 * nodes))):
+    for jobs in (filling_jobs(nodes, VCS, feature), (random_job(rng, VCS, n) for n in range(20 * nodes))):
         submit(jobs)
         analyse()
         while JobChange.objects.exists():
@@ -157,7 +164,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["placing", "crowded"])
     parser.add_argument("--nodes", type=int, help="a multiple of 50")
-    parser.add_argument("--feature", choices=["caps", "rebalancer"], default="", help="in every crowded VC")
+    parser.add_argument("--feature", choices=SETTINGS, default="", help="in every crowded VC")
     options = parser.parse_args()
     parts = {"placing": (placing, 1000), "crowded": (partial(crowded, feature=options.feature), 5000)}
     with django_on_real_parts():

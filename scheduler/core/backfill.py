@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from math import inf
 
 from scheduler.core.choices import own_pools
@@ -13,6 +14,7 @@ from scheduler.core.policy import QueuePolicy
 from scheduler.core.pools import Pool
 from scheduler.core.queue_state import Kept
 from scheduler.core.rebinding import place_by_rebinding
+from scheduler.core.spec import PriorityClass
 from scheduler.core.states import Phase
 from scheduler.core.victims import Reach
 from scheduler.core.work import Gang, Seat
@@ -99,8 +101,13 @@ class Ahead:
 
     def kept_for(self, first: Gang) -> Iterator[Kept]:
         """The idle GPUs among those on which it is expected to start."""
-        with self._without(self._shadow(first)[1]):
-            placement = self._fits(first)
+        start, ended = self._shadow(first)
+        # With no time limit to go by, that is where the least work is in its way.
+        anyone = Reach(first.vc, PriorityClass.PROD.rank)
+        placement = place_by_evicting(self._cluster, first, anyone) if start == inf else None
+        if placement is None:
+            with self._without(ended):
+                placement = self._fits(first)
         for seat in placement.seats if placement else ():
             host = self._cluster.host_of(seat)
             if host and (idle := tuple(gpu for gpu in seat.gpus if gpu not in host.taken_gpus)):
@@ -109,11 +116,27 @@ class Ahead:
     def could_fit(self, gang: Gang, terms: Terms = OWN_CELLS) -> bool:
         """Whether waiting can help it: a lowered quota or hardware out of service may leave it no room."""
         cluster = self._cluster
+        if terms.allowance and terms.allowance.rules_out(cluster, gang):
+            return False
+        # Clearing a corner of the VC mostly tells, and clearing all of it takes long.
+        if cluster.uses_caches and (corner := self._corner_for(gang)):
+            with self._without(corner):
+                if place_by_evicting(cluster, gang, Reach(gang.vc), terms):
+                    return True
         with (
             self._without([*cluster.charged[gang.vc].values(), *self._leaving(gang.vc)]),
             cluster.fully_grown(),
         ):
             return place_by_evicting(cluster, gang, Reach(gang.vc), terms) is not None
+
+    def _corner_for(self, gang: Gang) -> list[Gang]:
+        """The gangs in as many open bins of each pool as it has tasks."""
+        tenants: dict[int, Gang] = {}
+        for pool in self._pools_of(gang):
+            bins = (bin for each in pool.bound.values() for bin in each.values() if bin.host.is_open)
+            for bin in islice(bins, len(gang.tasks)):
+                tenants |= {tenant.id: tenant for tenant, _ in bin.ledger.tenants.values()}
+        return list(tenants.values())
 
     def _leaving(self, vc: str) -> list[Gang]:
         """Until they have gone, their cells cannot be bound elsewhere."""

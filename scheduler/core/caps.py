@@ -1,10 +1,10 @@
 """Hard limits on what one user holds in a VC at once, in every class, borrowed or not."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from scheduler.core.amounts import NOTHING, Amounts
 from scheduler.core.choices import Choice, pool_choices
@@ -14,6 +14,7 @@ from scheduler.core.usage import Holding, add_to
 from scheduler.core.work import Gang
 
 JOBS = Bounds._fields.index("jobs")
+Answer = TypeVar("Answer")
 
 
 class Excess(NamedTuple):
@@ -31,6 +32,7 @@ class Allowance:
     caps: Mapping[str, Bounds]
     holding: Holding = field(default_factory=dict)
     jobs: Mapping[str, Collection[int]] = field(default_factory=dict)  # by SKU or ANY_SKU
+    _answers: dict[Hashable, tuple[object, Any]] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(cls, cluster: Cluster, vc: str, user: str) -> "Allowance | None":
@@ -45,6 +47,13 @@ class Allowance:
         allowance: Allowance | None = known[vc, user]
         return allowance
 
+    def answer(self, question: Hashable, work_out: Callable[[], Answer], about: object = None) -> Answer:
+        """Worked out once, or again for another subject. An allowance often lasts for many cycles."""
+        known: tuple[object, Answer] | None = self._answers.get(question)
+        if known is None or known[0] is not about:
+            known = self._answers[question] = about, work_out()
+        return known[1]
+
     def is_ample_for(self, gang: Gang) -> bool:
         """Whether it would keep within every cap on any hardware. Quick, and False if in doubt."""
         return self.has_room_for(gang.amounts) and not gang.asks_for_video_memory
@@ -58,14 +67,24 @@ class Allowance:
     def _least_room(self) -> list[float]:
         room = [inf] * len(Bounds._fields)
         for sku, caps in self.caps.items():
-            for resource, (cap, held) in enumerate(zip(caps, self._held(sku), strict=True)):
+            for resource, (cap, held) in enumerate(zip(caps, self._held[sku], strict=True)):
                 room[resource] = min(room[resource], inf if cap is None else cap - held)
         return room
 
-    def _held(self, sku: str) -> tuple[float, ...]:
-        return *_on(sku, self.holding)[:JOBS], len(self.jobs.get(sku, ()))
+    @cached_property
+    def _held(self) -> dict[str, tuple[float, ...]]:
+        return {sku: (*_on(sku, self.holding)[:JOBS], len(self.jobs.get(sku, ()))) for sku in self.caps}
+
+    def likeness_of(self, gang: Gang) -> Hashable:
+        """Equal for gangs that it treats alike. A job that partly runs counts under a cap on jobs already."""
+        return gang.shape, *[gang.job_id in ids for ids in self.jobs.values()]
 
     def keeping_room_for(self, gang: Gang, choice: Choice) -> "Allowance":
+        return self.answer(
+            ("keeping", gang.job_id, gang.shape, *choice.values()), lambda: self._with(gang, choice)
+        )
+
+    def _with(self, gang: Gang, choice: Choice) -> "Allowance":
         holding, skus = dict(self.holding), {ANY_SKU, *(pool.sku.name for pool in choice.values())}
         for sku, amounts in _demand(gang, choice).items():
             add_to(holding, sku, amounts)
@@ -77,7 +96,7 @@ class Allowance:
         for sku, caps in self.caps.items():
             if sku != ANY_SKU and sku not in demand:
                 continue
-            held = self._held(sku)
+            held = self._held[sku]
             wanted = (*_on(sku, demand)[:JOBS], int(gang.job_id not in self.jobs.get(sku, ())))
             for resource, cap in enumerate(caps):
                 if cap is not None and wanted[resource] and round(held[resource] + wanted[resource], 3) > cap:
@@ -88,8 +107,13 @@ class Allowance:
 
     def rules_out(self, cluster: Cluster, gang: Gang, borrowing: bool = False) -> bool:
         """Whether the gang has hardware to choose from, and every choice breaks a cap."""
-        verdicts = {self.allows(gang, choice) for choice in pool_choices(cluster, gang, borrowing)}
-        return verdicts == {False}
+
+        def breaks_all() -> bool:
+            return {self.allows(gang, choice) for choice in pool_choices(cluster, gang, borrowing)} == {False}
+
+        return not self.is_ample_for(gang) and self.answer(
+            ("rules out", self.likeness_of(gang), borrowing), breaks_all
+        )
 
 
 def _demand(gang: Gang, choice: Choice) -> Holding:

@@ -6,17 +6,19 @@ from math import inf
 from typing import NamedTuple
 
 from scheduler.core.actions import Actions
+from scheduler.core.cap_reasons import cap_reasons
 from scheduler.core.cluster import Cluster
 from scheduler.core.evictions import Cause
 from scheduler.core.lending import lend
 from scheduler.core.policy import QueuePolicy
+from scheduler.core.postponements import with_postponements
 from scheduler.core.queue import note_who_is_first
 from scheduler.core.queue_state import QueueState
-from scheduler.core.reasons import Explainer, Reason
+from scheduler.core.reasons import Explainer
 from scheduler.core.states import Phase
 from scheduler.core.turn import Turn
 from scheduler.core.vacating import vacate
-from scheduler.core.waits import ReasonKey, Wait, Waits, cases_of
+from scheduler.core.waits import ReasonKey, Reasons, Wait, Waits, common_key, reasons_for
 from scheduler.core.work import Gang
 
 MAX_MOVES = 5000  # keeps the commit short; the next cycle follows at once
@@ -42,7 +44,7 @@ class Move(NamedTuple):
 class Plan:
     moves: tuple[Move, ...]
     overdue: tuple[Gang, ...]  # past their maxRuntime
-    reasons: Mapping[ReasonKey, tuple[Reason, ...]]
+    reasons: Mapping[ReasonKey, Reasons]
     queues: Mapping[str, QueueState]  # those that change, by VC
     notices: tuple[tuple[Gang, str], ...]  # see scaleback.py
     next_due: float  # when time alone could change the plan
@@ -53,9 +55,10 @@ class Plan:
         gangs = *(move.before for move in self.moves), *self.overdue, *(gang for gang, _ in self.notices)
         return {gang.job_id for gang in gangs}
 
-    def reasons_of(self, gang: Gang) -> tuple[Reason, ...]:
-        keys = (ReasonKey(gang.vc, gang.shape, case) for case in cases_of(gang.user, gang.max_runtime))
-        return next(filter(None, map(self.reasons.get, keys)), ())
+    def reasons_of(self, gang: Gang) -> Reasons:
+        return reasons_for(
+            gang.user, gang.max_runtime, lambda case: self.reasons.get(ReasonKey(gang.vc, gang.shape, case))
+        )
 
 
 def plan_cycle(
@@ -76,8 +79,7 @@ def plan_cycle(
             for gang_id, was in sorted((before | cluster.misfits).items())
             if was and was != (after := overdue.get(gang_id) or cluster.gangs[gang_id])
         )
-        explainer, waits = Explainer(cluster), cycle.still_waiting() if explains else {}
-        reasons = {key: explainer.explain(wait) for key, wait in waits.items()}
+        reasons = cycle.reasons() if explains else {}
     queues = {
         vc: state for vc, state in cycle.queues.items() if state != cluster.queues.get(vc, QueueState())
     }
@@ -122,11 +124,22 @@ class Cycle:
         self._upgrade()
         self._due(min((gang.deadline(cluster.now) for gang in self._time_limited(only_vc)), default=inf))
 
-    def still_waiting(self) -> dict[ReasonKey, Wait]:
-        waits = {}
+    def reasons(self) -> dict[ReasonKey, Reasons]:
+        """Why the rest waits, once it has run."""
+        cluster, explainer = self._cluster, Explainer(self._cluster)
+        reasons: dict[ReasonKey, Reasons] = {}
         for vc, turn in self._turns.items():
-            waits |= turn.told_apart(self._waits.still_waiting(vc))
-        return waits
+            waits, seen = self._waits.still_waiting(vc), set[str]()
+            if turn.rebalancer:
+                waits = with_postponements(cluster, vc, turn.rebalancer, waits)
+            for demand, of_caps in cap_reasons(cluster, turn.capping):
+                reasons |= of_caps
+                # A kind that caps ruled out for all its owners has had no turn.
+                for entry in demand.samples if "" in demand.kinds or not demand.kinds <= seen else ():
+                    waits.setdefault(common_key(cluster, entry.gang), Wait(entry.gang))
+                seen |= demand.kinds
+            reasons |= {key: explainer.explain(wait) for key, wait in waits.items()}
+        return reasons
 
     def _time_limited(self, only_vc: str | None) -> list[Gang]:
         return [gang for gang in self._cluster.time_limited.values() if only_vc in (None, gang.vc)]

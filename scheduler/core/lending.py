@@ -31,7 +31,7 @@ def lend(
         call_next(vc)
     while heads and not is_full():
         _, _, vc, gang, kind = heappop(heads)
-        allowance = turns[vc].allowance(gang)
+        allowance = turns[vc].capping.allowance(gang)
         # Where nothing but the hardware can be in the way, a kind that fails for one VC fails for all.
         is_limited = allowance or cluster.setup.policy(vc).max_borrowed_gpus is not None
         is_free = kind and not is_limited and all(task.need.is_plain for task in gang.tasks)
@@ -41,8 +41,10 @@ def lend(
             if not kind:
                 failed[vc].add((likeness_under_caps if allowance else likeness_of)(cluster, gang))
             settled[vc].add(kind, gang.user if allowance else None)
+            if allowance and kind:
+                turns[vc].capping.settle(gang, allowance, settled[vc], borrowing=True)
             if gang.priority_class is PriorityClass.OPPO:  # the others have had a turn
-                waits.add(Wait(gang, allowance))
+                waits.add(Wait(gang))
         call_next(vc)
 
 
@@ -54,5 +56,6 @@ def _worth_trying(
         if True not in gang.ways:
             settled.add(kind)
         elif gang.is_queued and gang.not_before <= cluster.now and cluster.gangs[gang.id] is gang:
-            if kind or failed.isdisjoint([likeness_of(cluster, gang), likeness_under_caps(cluster, gang)]):
+            likenesses = () if kind else (likeness_of(cluster, gang), likeness_under_caps(cluster, gang))
+            if failed.isdisjoint(likenesses):
                 yield gang, kind

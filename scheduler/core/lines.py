@@ -45,7 +45,7 @@ class Demand(NamedTuple):
     """One owner's queued gangs in brief."""
 
     user: str
-    samples: Sequence[Gang]  # the first of each shape and time limit
+    samples: Sequence[Entry]  # the first of each shape and time limit
     kinds: frozenset[str]
     ranks: frozenset[int]
     top_priority: int
@@ -55,17 +55,17 @@ class Demand(NamedTuple):
 
     @classmethod
     def of(cls, queued: Sequence[Entry]) -> "Demand":
-        minus_ranks, _, minus_priorities, _, _, gpus, cpus, memory, kinds, gangs = zip(*queued, strict=True)
-        samples = list({(gang.shape, gang.max_runtime): gang for gang in reversed(gangs)}.values())
+        minus_ranks, _, minus_priorities, _, _, gpus, cpus, memory, kinds, _ = zip(*queued, strict=True)
+        samples = list({(each.gang.shape, each.gang.max_runtime): each for each in reversed(queued)}.values())
         return cls(
-            gangs[0].user,
+            queued[0].gang.user,
             samples,
             frozenset(kinds),
             frozenset(-each for each in set(minus_ranks)),
             -min(minus_priorities),
             Amounts(exact_gpus(min(gpus) / WHOLE), min(cpus), min(memory)),
             Amounts(exact_gpus(max(gpus) / WHOLE), max(cpus), max(memory)),
-            any(gang.asks_for_video_memory for gang in samples),
+            any(each.gang.asks_for_video_memory for each in samples),
         )
 
 
@@ -116,14 +116,15 @@ class Lines:
             self._columns[payer] = Columns.of(self.by_payer[payer])
         return self._columns[payer]
 
+    def demand(self, payer: Payer) -> Demand | None:
+        if payer not in self._demands:
+            queued = [entry for entry in self.by_payer.get(payer, ()) if entry.is_queued]
+            self._demands[payer] = Demand.of(queued) if queued else None
+        return self._demands[payer]
+
     def demands(self) -> Iterator[Demand]:
         """An owner's `oppo` gangs make one apart."""
-        for payer in sorted(self.by_payer):
-            if payer not in self._demands:
-                queued = [entry for entry in self.by_payer[payer] if entry.is_queued]
-                self._demands[payer] = Demand.of(queued) if queued else None
-            if demand := self._demands[payer]:
-                yield demand
+        return filter(None, map(self.demand, sorted(self.by_payer)))
 
     def firsts(self) -> Iterator[Gang]:
         """Each user's first queued gang in each class but `oppo`."""

@@ -54,11 +54,6 @@ class VcPolicy:
     rebalance_interval_seconds: int = 60
     min_run_seconds: int = 600
 
-    @property
-    def is_personal(self) -> bool:
-        """Whether it matters, for starting, whose job it is."""
-        return bool(self.caps) or self.rebalances
-
     def shares_of(self, user: str) -> dict[str, Bounds]:
         """A user's own share of a SKU replaces everyone's as a whole."""
         return {**self.shares.get(EVERYONE, {}), **self.shares.get(user, {})}

@@ -61,15 +61,12 @@ class Ranking:
     def young(self, rank: int) -> list[Ranked]:
         return self._of_class(rank)[1]
 
-    def tenures(self, user: str) -> Sequence[Tenure]:
-        return self._seniority.by_user.get(user, ())
-
     def beyond(self, ranked: list[Ranked], claimant: Claimant) -> Beyond:
         if not ranked:
             return Beyond(0, [])
         user = claimant.user
         of_others = self._count_beyond(ranked, user, self._held_with(claimant, None))
-        if self._counted(claimant, user) == len(self.tenures(user)):
+        if self._counted(claimant, user) == len(self._tenures(user)):
             return Beyond(of_others, [])
         further = ranked[of_others : self._count_beyond(ranked, user, self._held_with(claimant, user))]
         return Beyond(of_others, [each for each in further if each[1].gang.user == user])
@@ -78,9 +75,18 @@ class Ranking:
         """A waiting gang's DRU. Its own priority lowers that only against its owner's other jobs."""
         return self._shares.exact_dru(claimant.user, self._held_with(claimant, against))
 
+    def dru_without(self, user: str, gone: Holding) -> Fraction:
+        held = self._held(user, len(self._tenures(user)))
+        for sku, amounts in gone.items():
+            add_to(held, sku, amounts, -1)
+        return self._shares.exact_dru(user, held)
+
     def is_beyond(self, dru: Fraction, claim: Fraction) -> bool:
         threshold, difference = self._policy.safe_dru_threshold, self._policy.min_dru_diff
         return dru >= Fraction(str(threshold)) and dru - claim > Fraction(str(difference))
+
+    def _tenures(self, user: str) -> Sequence[Tenure]:
+        return self._seniority.by_user.get(user, ())
 
     def _count_beyond(self, ranked: list[Ranked], user: str, held: Holding) -> int:
         """Only close calls need fractions."""
@@ -98,7 +104,7 @@ class Ranking:
         return bisect_left(ranked, True, clearly, nearly, key=is_safe)
 
     def _counted(self, claimant: Claimant, against: str | None) -> int:
-        tenures = self.tenures(claimant.user)
+        tenures = self._tenures(claimant.user)
         if against != claimant.user:
             return len(tenures)
         return bisect_right(tenures, (-claimant.rank, -claimant.priority), key=itemgetter(0, 1))
@@ -119,7 +125,7 @@ class Ranking:
         return {ANY_SKU: Amounts(exact_gpus(gpus[first] / WHOLE), cpus[first], memory[first])}
 
     def _above_threshold(self, user: str) -> list[Ranked]:
-        tenures, share = self.tenures(user), self._shares.of(user)
+        tenures, share = self._tenures(user), self._shares.of(user)
         if len(share) == 1:
             drus = share[ANY_SKU].drus(*self._seniority.totals(user))[1:]
         else:

@@ -5,12 +5,10 @@ from collections.abc import Hashable, Iterator
 
 from scheduler.core import shortages
 from scheduler.core.amounts import NOTHING, exact_gpus, plural
-from scheduler.core.caps import Allowance, Excess
 from scheduler.core.choices import gpus_on, pool_choices, pools_for
 from scheduler.core.cluster import Cluster
 from scheduler.core.device_shortages import device_shortages
 from scheduler.core.holds import clock_time
-from scheduler.core.phrases import cap_text, figure
 from scheduler.core.pools import Pool
 from scheduler.core.shortages import Reason as Reason
 from scheduler.core.spec import PriorityClass
@@ -29,42 +27,24 @@ class Explainer:
         self._told: dict[Hashable, tuple[Reason, ...]] = {}
 
     def explain(self, wait: Wait) -> tuple[Reason, ...]:
-        """Unless a cap is near, the gangs of all owners that wait alike are told the same."""
+        """The gangs of all owners that wait alike are told the same. For caps, see cap_reasons.py."""
         gang = wait.gang
-        if wait.allowance:
-            return self._explained(wait, Allowance.of(self._cluster, gang.vc, gang.user))
         ahead = [each and each.id for each in (wait.would_delay, wait.outranked_by, wait.scaled_back_for)]
         alike = gang.vc, gang.shape, len(gang.tasks), gang.max_runtime, gang.grace
         question = *alike, wait.rebalancer_waits, *ahead
         if (reasons := self._told.get(question)) is None:
-            reasons = self._told[question] = self._explained(wait, None)
+            reasons = self._told[question] = self._explained(wait)
         return reasons
 
-    def _explained(self, wait: Wait, allowance: Allowance | None) -> tuple[Reason, ...]:
+    def _explained(self, wait: Wait) -> tuple[Reason, ...]:
         gang, reasons = wait.gang, list[Reason]()
         for borrowing in gang.ways:
-            found = [
-                *(self._caps(wait, allowance, borrowing) if allowance else ()),
-                *(self._borrowing_limit(gang) if borrowing else _order(wait)),
-            ]
+            found = list(self._borrowing_limit(gang) if borrowing else _order(wait))
             if borrowing or not wait.would_delay:  # which is noted only for a gang that fits
                 for need, count in Counter(task.need for task in gang.tasks).items():
                     found += self._known_hardware(gang, need, count, borrowing)
             reasons += found or [_no_combination(self._cluster, gang, borrowing)]
         return tuple(dict.fromkeys([*reasons, *_rebalancing(wait), *_no_promise(wait)]))
-
-    def _caps(self, wait: Wait, allowance: Allowance, borrowing: bool) -> Iterator[Reason]:
-        gang = wait.gang
-        for choice in pool_choices(self._cluster, gang, borrowing):
-            if excesses := list(allowance.excesses(gang, choice)):
-                yield from (_over_cap(gang, excess) for excess in excesses)
-            elif wait.cap_kept_for and wait.allowance and not wait.allowance.allows(gang, choice):
-                cap = cap_text(next(wait.allowance.excesses(gang, choice)))
-                yield Reason(
-                    "UserCap",
-                    f"Room under the cap of {gang.user}, {cap}, is kept for their job "
-                    f"{wait.cap_kept_for.label}, which has waited longer.",
-                )
 
     def _borrowing_limit(self, gang: Gang) -> Iterator[Reason]:
         limit = self._cluster.setup.policy(gang.vc).max_borrowed_gpus
@@ -119,16 +99,6 @@ class Explainer:
         if pool not in self._surveys:
             self._surveys[pool] = survey_of(self._cluster, pool)
         return self._surveys[pool]
-
-
-def _over_cap(gang: Gang, excess: Excess) -> Reason:
-    held, wanted = figure(excess.resource, excess.held), figure(excess.resource, excess.wanted)
-    remedy = "Stop one of them, wait for one to end, or ask" if excess.wanted <= excess.cap else "Ask"
-    return Reason(
-        "UserCap",
-        f"The cap of {gang.user} in VC {gang.vc} is {cap_text(excess)}. Their jobs hold {held}, and this one "
-        f"needs {wanted}. {remedy} an admin for a higher cap.",
-    )
 
 
 def _order(wait: Wait) -> Iterator[Reason]:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable
 from fractions import Fraction
+from functools import cache
 from math import inf
 
 from scheduler.core.backfill import widest_reach
@@ -96,13 +97,18 @@ class Rebalancer:
         eligible = _of_other_jobs(gang, self._rank().beyond(ripe, self._claimant(gang)).among(ripe))
         usual = widest_reach(self._cluster, gang)
 
+        @cache
         def place(count: int) -> Placement | None:
             named = usual.named.union(tenure.gang_id for _, tenure, _ in eligible[:count])
             return place_by_evicting(self._cluster, gang, usual._replace(named=named), terms)
 
-        if not (eligible and place(len(eligible))):
+        # Trying many victims takes long, and the first few mostly do.
+        too_few, enough = 0, min(1, len(eligible))
+        while enough > too_few and not place(enough):
+            too_few, enough = enough, min(4 * enough, len(eligible))
+        if enough == too_few:
             return None
-        placement = place(bisect_left(range(len(eligible)), True, lo=1, key=lambda count: bool(place(count))))
+        placement = place(bisect_left(range(enough), True, too_few + 1, key=lambda count: bool(place(count))))
         assert placement
         victims = {victim.id for victim in placement.victims} - usual.named
         return placement, {
@@ -150,18 +156,16 @@ class Rebalancer:
 
     def _invites_reversal(self, gang: Gang, placement: Placement) -> bool:
         """A user who loses several gangs at once may fall so low that one of them could evict the winner."""
-        gone, ranking = {victim.id for victim in placement.victims}, self._rank()
+        ranking, guaranteed = self._rank(), [each for each in placement.victims if not each.is_borrowed]
 
         def left_with(victim: Gang) -> Fraction:
-            staying = (each.gang for each in ranking.tenures(victim.user) if each.gang_id not in gone)
-            return self._shares.exact_dru(victim.user, self._size_of([victim, *staying]))
+            others = [each for each in guaranteed if each.user == victim.user and each is not victim]
+            return ranking.dru_without(victim.user, self._size_of(others))
 
         return any(
             ranking.is_beyond(self._claim(gang, None), left_with(victim))
-            for victim in placement.victims
-            if not victim.is_borrowed
-            and victim.priority_class is gang.priority_class
-            and victim.user != gang.user
+            for victim in guaranteed
+            if victim.priority_class is gang.priority_class and victim.user != gang.user
         )
 
     def _claim(self, gang: Gang, against: str | None) -> Fraction:

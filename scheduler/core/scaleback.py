@@ -40,6 +40,12 @@ class Scaleback:
         self._seen += 1
         return self._pools if self._seen > self.considered else frozenset()
 
+    def is_counting(self, gang: Gang) -> bool:
+        """Whether more gangs like it would still bring the limit nearer."""
+        return (
+            not self._has_first_started and self._seen <= self.considered and self._competes_with_first(gang)
+        )
+
     def could_hold_up_others(self, gang: Gang) -> bool:
         return gang is self.first and self.considered < len(self._cluster.waiting[gang.vc])
 

@@ -5,20 +5,19 @@ from math import inf
 
 from scheduler.core.actions import Actions
 from scheduler.core.backfill import Ahead
+from scheduler.core.capping import Capping
 from scheduler.core.caps import Allowance
 from scheduler.core.charging import charged_in_place
-from scheduler.core.choices import pool_choices
 from scheduler.core.cluster import Cluster
 from scheduler.core.evictions import Figures
-from scheduler.core.owner_waits import OwnerWaits
 from scheduler.core.placement import OWN_CELLS, Placement, Terms
 from scheduler.core.policy import QueuePolicy
-from scheduler.core.queue import Line, Settled, leads_at
+from scheduler.core.queue import Line, Settled
 from scheduler.core.queue_state import QueueState
 from scheduler.core.rebalancer import Rebalancer
 from scheduler.core.scaleback import Scaleback
 from scheduler.core.spec import PriorityClass
-from scheduler.core.waits import ReasonKey, Wait, Waits, likeness_of, likeness_under_caps
+from scheduler.core.waits import Wait, Waits, likeness_of, likeness_under_caps
 from scheduler.core.work import Gang
 
 
@@ -30,12 +29,12 @@ class Turn:
         self._scaleback = (
             Scaleback(cluster, vc, state) if policy.queue_policy is QueuePolicy.SCALEBACK else None
         )
-        self._rebalancer = Rebalancer(cluster, vc, state) if policy.rebalances else None
+        self.rebalancer = Rebalancer(cluster, vc, state) if policy.rebalances else None
         # A gang never passes its like, so where one found no room the others need not look.
         self._failed: set[Hashable] = set()
+        self.capping = Capping(cluster, vc)
         self._settled = Settled()
         self._protected: dict[int, Gang] = {}  # those for whose sake others wait
-        self._capped_leaders: dict[str, Gang] = {}  # by user
         self.state, self.next_due = state, inf
         self.line = Line(cluster, vc)
         self.notices: list[tuple[Gang, str]] = []
@@ -55,34 +54,18 @@ class Turn:
             elif not gang.is_queued:
                 self._promote(gang)
             elif gang.priority_class is PriorityClass.OPPO:
-                self._settle(kind)
+                self._settled.add(kind)
             else:
                 self._serve(gang, kind)
         self._conclude()
 
-    def allowance(self, gang: Gang) -> Allowance | None:
-        """None if no cap is in its way.
-
-        Room under the caps is kept for a gang that leads, or its owner's smaller ones would starve it.
-        """
-        allowance = Allowance.of(self._cluster, gang.vc, gang.user)
-        leader = self._capped_leaders.get(gang.user)
-        if allowance and leader and leader.job_id != gang.job_id:
-            allowance = allowance.keeping_room_for(leader, next(pool_choices(self._cluster, leader, False)))
-        return None if allowance and allowance.is_ample_for(gang) else allowance
-
-    def told_apart(self, waits: dict[ReasonKey, Wait]) -> dict[ReasonKey, Wait]:
-        """The VC's waits at the end of the cycle, with what concerns single owners."""
-        if not self._cluster.setup.policy(self._vc).is_personal:
-            return waits
-        owners = OwnerWaits(self._cluster, self._vc, self._rebalancer, self._capped_leaders, self.allowance)
-        return owners.added_to(waits)
-
     def _serve(self, gang: Gang, kind: str) -> None:
-        cluster, allowance = self._cluster, self.allowance(gang)
+        cluster, allowance = self._cluster, self.capping.allowance(gang)
         if allowance and allowance.rules_out(cluster, gang):
-            self._note_capped(gang, allowance)
-            self._settle(kind, gang.user)
+            self.capping.note_ruled_out(gang, allowance, self._ahead)
+            self._settled.add(kind, gang.user)
+            if kind:
+                self.capping.settle(gang, allowance, self._settled, borrowing=False)
             return
         barred = self._scaleback.barred_to(gang) if self._scaleback else frozenset()
         terms = Terms(allowance=allowance, barred=barred) if allowance or barred else OWN_CELLS
@@ -91,7 +74,7 @@ class Turn:
         has_failed = common in self._failed or likeness in self._failed
         placement = None if has_failed else self._actions.find_guaranteed(gang, terms)
         drus: dict[int, Figures] = {}
-        if not placement and self._rebalancer and (found := self._rebalancer.find(gang, likeness, terms)):
+        if not placement and self.rebalancer and (found := self.rebalancer.find(gang, likeness, terms)):
             placement, drus = found
         delayed = self._delayed_by(gang, placement) if placement else None
         if placement and not delayed and self._take(gang, placement, terms, drus):
@@ -104,24 +87,25 @@ class Turn:
         if self._scaleback and self._scaleback.could_hold_up_others(gang) and not self._ahead.could_fit(gang):
             self._scaleback.pass_over_first()
         elif not self._ahead.add(gang):
-            self._settle(kind, gang.user)
-            if kind and not allowance and not self._could_rebalance_for_another(gang, kind):
-                self._settle(kind)
+            self._settle(gang, kind, is_near_cap=allowance is not None)
 
-    def _settle(self, kind: str, user: str | None = None) -> None:
-        if not self._scaleback:  # which counts every gang
-            self._settled.add(kind, user)
+    def _settle(self, gang: Gang, kind: str, *, is_near_cap: bool) -> None:
+        """It found no room, and is too far back to be recorded. So are the further gangs of its kind."""
+        if not kind or (self._scaleback and self._scaleback.is_counting(gang)):
+            return
+        self._settled.add(kind, gang.user)
+        if not (is_near_cap or self._could_rebalance_for_another(gang, kind)):
+            self._settled.add(kind)
 
     def _could_rebalance_for_another(self, gang: Gang, kind: str) -> bool:
-        hopeful = self._rebalancer.hopeful(gang.rank) if self._rebalancer else ()
+        hopeful = self.rebalancer.hopeful(gang.rank) if self.rebalancer else ()
         return any(kind in each.kinds and kind not in self._settled.for_user[each.user] for each in hopeful)
 
     def _note_wait(self, gang: Gang, terms: Terms, delayed: Gang | None) -> None:
         scaleback = self._scaleback if terms.barred else None
         wait = Wait(
             gang,
-            terms.allowance,
-            cap_kept_for=self._capped_leaders.get(gang.user),
+            is_near_cap=terms.allowance is not None,
             would_delay=delayed,
             outranked_by=self._ahead.of_higher_class(gang),
             scaled_back_for=scaleback.first if scaleback else None,
@@ -130,14 +114,6 @@ class Turn:
         self._waits.add(wait)
         if protected := wait.would_delay or wait.scaled_back_for:
             self._protected[protected.id] = protected
-
-    def _note_capped(self, gang: Gang, allowance: Allowance) -> None:
-        """It holds up nobody else: freeing hardware would not let it start."""
-        leader = self._capped_leaders.get(gang.user)
-        self._waits.add(Wait(gang, allowance=allowance, cap_kept_for=leader))
-        leads = not leader and leads_at(self._cluster, gang) <= self._cluster.now
-        if leads and self._ahead.could_fit(gang, Terms(allowance=Allowance(allowance.caps))):
-            self._capped_leaders[gang.user] = gang
 
     def _delayed_by(self, gang: Gang, placement: Placement) -> Gang | None:
         return None if gang.backfill or self._scaleback else self._ahead.would_be_delayed(gang, placement)
@@ -150,8 +126,8 @@ class Turn:
 
     def _take(self, gang: Gang, placement: Placement, terms: Terms, drus: dict[int, Figures]) -> bool:
         passed = self._ahead.passed_by(gang, placement)
-        if self._rebalancer and drus:
-            passed = [rival for rival in passed if not self._rebalancer.would_evict_again(gang, rival)]
+        if self.rebalancer and drus:
+            passed = [rival for rival in passed if not self.rebalancer.would_evict_again(gang, rival)]
         ids = frozenset() if self._scaleback else frozenset(rival.id for rival in passed)
         if not self._actions.take(
             gang if ids == gang.passed else gang.changed(passed=ids), placement, terms, drus
@@ -159,15 +135,15 @@ class Turn:
             return False
         if self._scaleback:
             self._scaleback.note_start(gang, any(self._ahead.rivals(gang, placement.seats)))
-        if self._rebalancer:
-            self._rebalancer.note_start(is_rebalanced=bool(drus))
+        if self.rebalancer:
+            self.rebalancer.note_start(is_rebalanced=bool(drus))
         return True
 
     def _promote(self, gang: Gang) -> None:
         if not self._ahead.rivals(gang, gang.seats) and (promoted := charged_in_place(self._cluster, gang)):
             self._cluster.put(promoted)
-            if self._rebalancer:
-                self._rebalancer.note_start(is_rebalanced=False)
+            if self.rebalancer:
+                self.rebalancer.note_start(is_rebalanced=False)
 
     def _conclude(self) -> None:
         kept = (each for gang in self._protected.values() for each in self._ahead.kept_for(gang))
@@ -177,7 +153,7 @@ class Turn:
             self.next_due = min(self.next_due, self._scaleback.next_due)
             if notice and self._scaleback.first:
                 self.notices.append((self._scaleback.first, notice))
-        if self._rebalancer:
-            state = self._rebalancer.conclude(state)
-            self.next_due = min(self.next_due, self._rebalancer.next_due)
+        if self.rebalancer:
+            state = self.rebalancer.conclude(state)
+            self.next_due = min(self.next_due, self.rebalancer.next_due)
         self.state = state

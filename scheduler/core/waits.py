@@ -1,13 +1,17 @@
 """The gangs that a cycle left waiting: one of each kind, with what the cycle knew about it."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Container, Hashable
 from typing import NamedTuple
 
-from scheduler.core.caps import Allowance
 from scheduler.core.cluster import Cluster
 from scheduler.core.policy import EVERYONE
+from scheduler.core.shortages import Reason
 from scheduler.core.work import Gang
+
+Reasons = tuple[Reason, ...]
+_CAP = "cap"  # in a case, in place of the time limit
+_MOOT_UNDER_A_CAP = frozenset({"GangDoesNotFit", "MinimumRunTime", "RebalancerBusy"})
 
 
 class Postponed(NamedTuple):
@@ -29,14 +33,28 @@ def case_of(user: str, max_runtime: int | None) -> str:
     return f"{user} {max_runtime or ''}"
 
 
+def cap_case_of(user: str) -> str:
+    return f"{user} {_CAP}"
+
+
 def cases_of(user: str, max_runtime: int | None) -> list[str]:
     """Those under which a job's reasons may be stored."""
-    return [case_of(user, max_runtime), case_of(EVERYONE, max_runtime), ""]
+    return [cap_case_of(user), case_of(user, max_runtime), case_of(EVERYONE, max_runtime), ""]
 
 
-def for_everyone(key: ReasonKey) -> ReasonKey:
-    """Where the reasons of an owner's case are looked for next."""
-    return key._replace(case=EVERYONE + key.case[key.case.rindex(" ") :])
+def reasons_for(user: str, max_runtime: int | None, by_case: Callable[[str], Reasons | None]) -> Reasons:
+    """Those of the owner's caps, and then those of the narrowest other case that has any."""
+    of_caps, *others = map(by_case, cases_of(user, max_runtime))
+    rest = next(filter(None, others), ())
+    return (*of_caps, *(each for each in rest if each.code not in _MOOT_UNDER_A_CAP)) if of_caps else rest
+
+
+def falls_to_the_empty_case(key: ReasonKey, stored: Container[ReasonKey]) -> bool:
+    """Whether its jobs would be told the reasons of that case if it had none of its own."""
+    user, _, limit = key.case.rpartition(" ")
+    if not key.case or limit == _CAP:
+        return False
+    return user == EVERYONE or key._replace(case=f"{EVERYONE} {limit}") not in stored
 
 
 def own_key(gang: Gang) -> ReasonKey:
@@ -66,13 +84,12 @@ def likeness_of(cluster: Cluster, gang: Gang) -> Hashable:
 def likeness_under_caps(cluster: Cluster, gang: Gang) -> Hashable:
     """A job that is partly running already counts under a cap on jobs."""
     divided_job = len(cluster.by_job[gang.job_id]) > 1 and gang.job_id
-    return likeness_of(cluster, gang), gang.user, gang.max_runtime, divided_job
+    return likeness_of(cluster, gang), gang.user, divided_job
 
 
 class Wait(NamedTuple):
     gang: Gang
-    allowance: Allowance | None = None  # only if a cap is near
-    cap_kept_for: Gang | None = None  # its owner's, for which room under the caps is kept
+    is_near_cap: bool = False
     would_delay: Gang | None = None
     outranked_by: Gang | None = None
     scaled_back_for: Gang | None = None
@@ -86,8 +103,11 @@ class Waits:
         self.by_vc: dict[str, dict[ReasonKey, Wait]] = defaultdict(dict)
 
     def add(self, wait: Wait) -> None:
-        key = own_key(wait.gang) if wait.allowance else common_key(self._cluster, wait.gang)
-        self.by_vc[key.vc].setdefault(key, wait)
+        """The first of a key stands for all, unless its cap may have hidden what holds up the others."""
+        key = common_key(self._cluster, wait.gang)
+        first = self.by_vc[key.vc].setdefault(key, wait)
+        if first.is_near_cap and not first.scaled_back_for and (wait.scaled_back_for or not wait.is_near_cap):
+            self.by_vc[key.vc][key] = wait
 
     def still_waiting(self, vc: str) -> dict[ReasonKey, Wait]:
         """A gang that was noted may have gone on to borrow; one like it then stands in, if any waits."""
@@ -95,6 +115,6 @@ class Waits:
         gone = {key: waits.pop(key) for key in list(waits) if not cluster.gangs[waits[key].gang.id].is_queued}
         shapes = {key.shape for key in gone}
         for gang in cluster.waiting[vc].values() if gone else ():
-            if gang.shape in shapes and gang.is_queued:
-                waits |= {key: gone[key] for key in (own_key(gang), common_key(cluster, gang)) if key in gone}
+            if gang.shape in shapes and gang.is_queued and (key := common_key(cluster, gang)) in gone:
+                waits[key] = gone[key]
         return waits

@@ -7,7 +7,7 @@ from math import inf
 
 from scheduler.core.reasons import Reason
 from scheduler.core.states import Phase
-from scheduler.core.waits import ReasonKey, for_everyone
+from scheduler.core.waits import ReasonKey, falls_to_the_empty_case
 from scheduler.models import TaskAttempt, VirtualCluster, WaitReason
 from scheduler.services import announce
 from scheduler.services.many_rows import among, insert_rows
@@ -85,7 +85,7 @@ def _folded(reasons: Reasons) -> Reasons:
     """What most cases of a shape are told is stored once, under the empty case, to which all fall back."""
     by_shape: dict[ReasonKey, dict[tuple[Reason, ...], list[ReasonKey]]] = {}
     for key, told in reasons.items():
-        if key.case and (for_everyone(key) == key or for_everyone(key) not in reasons):
+        if falls_to_the_empty_case(key, reasons):
             by_shape.setdefault(ReasonKey(key.vc, key.shape), {}).setdefault(told, []).append(key)
     folded = dict(reasons)
     for common, cases in by_shape.items():

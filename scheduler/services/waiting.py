@@ -1,5 +1,6 @@
 """Why jobs wait, as the last cycle saw it."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -9,8 +10,9 @@ from django.utils import timezone
 
 from scheduler.core.amounts import plural
 from scheduler.core.phrases import some_of
+from scheduler.core.reasons import Reason
 from scheduler.core.states import Phase
-from scheduler.core.waits import cases_of
+from scheduler.core.waits import cases_of, reasons_for
 from scheduler.models import Job, JobArray, TaskAttempt, WaitReason
 from scheduler.models.prepared import prepared
 from scheduler.services import dependencies
@@ -50,7 +52,10 @@ def _queued_reasons(jobs: Sequence[Job]) -> dict[int, Reasons]:
     if not (groups := _unstarted_tasks(list(vc_ids)) if jobs else []):
         return {}
     stored = WaitReason.objects.filter(vc__in=set(vc_ids.values()), shape__in={row[2] for row in groups})
-    by_key = {(row.vc_id, row.shape, row.case): row.reasons for row in stored}
+    cases = {case for row in groups for case in cases_of(row[3], row[4])}
+    by_shape: dict[tuple[int, str], dict[str, tuple[Reason, ...]]] = defaultdict(dict)
+    for row in stored.filter(case__in=cases):
+        by_shape[row.vc_id, row.shape][row.case] = tuple(Reason(**each) for each in row.reasons)
     now = timezone.now()
     exits = _awaited_exits({row[0] for row in groups if row[1] == Phase.HELD}, now)
     delays = start_delays({row[0] for row in groups if row[1] == Phase.STARTING})
@@ -67,8 +72,8 @@ def _queued_reasons(jobs: Sequence[Job]) -> dict[int, Reasons]:
                 "RetryBackoff", f"After that failure it pauses, and is retried at {until:%H:%M:%S} UTC."
             )
         else:
-            keys = ((vc_ids[job_id], shape, case) for case in cases_of(user, max_runtime))
-            reasons = next(filter(None, map(by_key.get, keys)), _NOT_LOOKED_AT)
+            told = reasons_for(user, max_runtime, by_shape[vc_ids[job_id], shape].get)
+            reasons = [each._asdict() for each in told] or _NOT_LOOKED_AT
         known = found.setdefault(job_id, [])
         known += [reason for reason in reasons if reason not in known]
     return found

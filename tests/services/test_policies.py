@@ -154,7 +154,7 @@ def test_owners_who_wait_alike_share_one_stored_reason_and_one_at_a_cap_has_thei
     jobs = [world.run("waits", user=user) for user in (world.alice, world.bob, dave)]
 
     assert list(map(codes, jobs)) == [["UserCap", "QuotaInUse"], ["QuotaInUse"], ["QuotaInUse"]]
-    assert sorted(WaitReason.objects.values_list("case", flat=True)) == ["", "alice "]
+    assert sorted(WaitReason.objects.values_list("case", flat=True)) == ["", "alice cap"]
     limits.save_limit(UserLimit(vc=vc, user=dave, cap_gpus=0))
     world.tick()
     assert list(map(codes, jobs)) == [["UserCap", "QuotaInUse"], ["QuotaInUse"], ["UserCap", "QuotaInUse"]]

@@ -130,7 +130,7 @@ def give_no_reasons(patch):
 
 
 def keep_quiet_about_caps(patch):
-    patch(Explainer, "_caps", lambda self, wait, allowance, borrowing: iter(()))
+    patch("scheduler.core.cycle.cap_reasons", lambda cluster, capping: ())
 
 
 # The promise that each breaks, and a seed known to show it. If that no longer does, the search goes on.

@@ -5,7 +5,6 @@ from math import inf
 
 from scheduler.core.cycle import Plan
 from scheduler.core.setup import Setup
-from scheduler.core.waits import cases_of
 from scheduler.core.work import Gang
 from scheduler.simulation.promises import rules
 from scheduler.simulation.promises.broken import BrokenPromise
@@ -100,13 +99,7 @@ class Rest:
                 raise BrokenPromise(2, f"{gang.label} still runs on {hold.place}, which must be empty")
 
     def _check_reasons(self, gang: Gang, plan: Plan) -> None:
-        cases = cases_of(gang.user, gang.max_runtime)
-        stored = [
-            found
-            for key, found in plan.reasons.items()
-            if key[:2] == (gang.vc, gang.shape) and key[2] in cases
-        ]
-        reasons = dict(reason for found in stored for reason in found)
+        reasons = dict(plan.reasons_of(gang))
         if not reasons:
             raise BrokenPromise(11, f"{gang.label} waits for no stated reason")
         if _PLAIN_REASONS.isdisjoint(reasons) and not any(map(str.isdigit, "".join(reasons.values()))):
