@@ -2,14 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
 from math import inf
 
 from scheduler.core.choices import own_pools
 from scheduler.core.cluster import Cluster
-from scheduler.core.placement import OWN_CELLS, Placement, Terms, place_by_evicting
+from scheduler.core.empty_vc import could_fit, leaving_cells_of
+from scheduler.core.placement import Placement, place_by_evicting
 from scheduler.core.policy import QueuePolicy
 from scheduler.core.pools import Pool
 from scheduler.core.queue_state import Kept
@@ -90,10 +89,10 @@ class Ahead:
             if gang.max_runtime and self._latest_start(placement) + gang.max_runtime <= start < inf:
                 continue
             if first.id not in self._hopeless:
-                self._hopeless[first.id] = start == inf and not self.could_fit(first)
+                self._hopeless[first.id] = start == inf and not could_fit(self._cluster, first)
             if self._hopeless[first.id]:
                 continue
-            with self._without([*ended, *placement.victims, *placement.demoted]):
+            with self._cluster.without([*ended, *placement.victims, *placement.demoted]):
                 self._cluster.put(replace(gang.seated(placement.seats, Phase.HELD), passed=frozenset()))
                 if not self._fits(first):
                     return first
@@ -106,41 +105,12 @@ class Ahead:
         anyone = Reach(first.vc, PriorityClass.PROD.rank)
         placement = place_by_evicting(self._cluster, first, anyone) if start == inf else None
         if placement is None:
-            with self._without(ended):
+            with self._cluster.without(ended):
                 placement = self._fits(first)
         for seat in placement.seats if placement else ():
             host = self._cluster.host_of(seat)
             if host and (idle := tuple(gpu for gpu in seat.gpus if gpu not in host.taken_gpus)):
                 yield Kept(first.job_id, seat.node, idle)
-
-    def could_fit(self, gang: Gang, terms: Terms = OWN_CELLS) -> bool:
-        """Whether waiting can help it: a lowered quota or hardware out of service may leave it no room."""
-        cluster = self._cluster
-        if terms.allowance and terms.allowance.rules_out(cluster, gang):
-            return False
-        # Clearing a corner of the VC mostly tells, and clearing all of it takes long.
-        if cluster.uses_caches and (corner := self._corner_for(gang)):
-            with self._without(corner):
-                if place_by_evicting(cluster, gang, Reach(gang.vc), terms):
-                    return True
-        with (
-            self._without([*cluster.charged[gang.vc].values(), *self._leaving(gang.vc)]),
-            cluster.fully_grown(),
-        ):
-            return place_by_evicting(cluster, gang, Reach(gang.vc), terms) is not None
-
-    def _corner_for(self, gang: Gang) -> list[Gang]:
-        """The gangs in as many open bins of each pool as it has tasks."""
-        tenants: dict[int, Gang] = {}
-        for pool in self._pools_of(gang):
-            bins = (bin for each in pool.bound.values() for bin in each.values() if bin.host.is_open)
-            for bin in islice(bins, len(gang.tasks)):
-                tenants |= {tenant.id: tenant for tenant, _ in bin.ledger.tenants.values()}
-        return list(tenants.values())
-
-    def _leaving(self, vc: str) -> list[Gang]:
-        """Until they have gone, their cells cannot be bound elsewhere."""
-        return [gang for gang in self._cluster.leaving.values() if gang.vc == vc and not gang.is_borrowed]
 
     def _latest_start(self, placement: Placement) -> float:
         cluster, in_the_way = self._cluster, list(placement.victims)
@@ -163,26 +133,19 @@ class Ahead:
                 # Those let in for their small size must leave room all together, not each by itself.
                 if gang.max_runtime or first.id not in gang.passed
             ]
-            ends += [(self._now, gang) for gang in self._leaving(first.vc)]
+            ends += [(self._now, gang) for gang in leaving_cells_of(self._cluster, first.vc)]
 
             def ended_by(time: float) -> list[Gang]:
                 return [gang for end, gang in ends if end <= time]
 
             def fits_at(time: float) -> bool:
-                with self._without(ended_by(time)):
+                with self._cluster.without(ended_by(time)):
                     return self._fits(first) is not None
 
             times = sorted({inf, *(end for end, _ in ends)})
             start = times[bisect_left(times, True, hi=len(times) - 1, key=fits_at)]
             self._shadows[first.id] = start, ended_by(start)
         return self._shadows[first.id]
-
-    @contextmanager
-    def _without(self, gangs: list[Gang]) -> Iterator[None]:
-        with self._cluster.trial():
-            for gang in gangs:
-                self._cluster.drop(gang.id)
-            yield
 
     def _fits(self, gang: Gang) -> Placement | None:
         cluster, reach = self._cluster, widest_reach(self._cluster, gang)

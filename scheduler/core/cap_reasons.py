@@ -4,7 +4,7 @@ They are stored apart from the other reasons, which are the same for most owners
 """
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from scheduler.core.capping import Capping
 from scheduler.core.caps import Allowance, Excess
@@ -15,7 +15,6 @@ from scheduler.core.phrases import cap_text, figure
 from scheduler.core.shortages import Reason
 from scheduler.core.waits import ReasonKey, Reasons, cap_case_of
 from scheduler.core.work import Gang
-
 
 Told = dict[ReasonKey, Reasons]
 
@@ -53,7 +52,7 @@ def _reasons(cluster: Cluster, gang: Gang, allowance: Allowance, leader: Gang | 
     for borrowing in gang.ways:
         for choice in pool_choices(cluster, gang, borrowing):
             if excesses := list(allowance.excesses(gang, choice)):
-                reasons += [_over_cap(gang, excess) for excess in excesses]
+                reasons += [_over_cap(gang.vc, gang.user, excess) for excess in excesses]
             # A higher class has its turn before the leader, but borrows after it.
             elif leader and left and (borrowing or gang.rank <= leader.rank):
                 reasons += [_kept_for(leader, excess) for excess in left.excesses(gang, choice)][:1]
@@ -68,11 +67,12 @@ def _kept_for(leader: Gang, excess: Excess) -> Reason:
     )
 
 
-def _over_cap(gang: Gang, excess: Excess) -> Reason:
+@lru_cache(maxsize=1024)
+def _over_cap(vc: str, user: str, excess: Excess) -> Reason:
     held, wanted = figure(excess.resource, excess.held), figure(excess.resource, excess.wanted)
     remedy = "Stop one of them, wait for one to end, or ask" if excess.wanted <= excess.cap else "Ask"
     return Reason(
         "UserCap",
-        f"The cap of {gang.user} in VC {gang.vc} is {cap_text(excess)}. Their jobs hold {held}, and this one "
+        f"The cap of {user} in VC {vc} is {cap_text(excess)}. Their jobs hold {held}, and this one "
         f"needs {wanted}. {remedy} an admin for a higher cap.",
     )

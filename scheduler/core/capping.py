@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from scheduler.core.backfill import Ahead
 from scheduler.core.caps import Allowance
 from scheduler.core.choices import pool_choices
 from scheduler.core.cluster import Cluster
+from scheduler.core.empty_vc import could_fit
 from scheduler.core.lines import Demand
 from scheduler.core.placement import Terms
 from scheduler.core.queue import Settled, leads_at
@@ -30,10 +30,10 @@ class Capping:
             allowance = allowance.keeping_room_for(leader, next(pool_choices(self._cluster, leader, False)))
         return None if allowance.is_ample_for(gang) else allowance
 
-    def note_ruled_out(self, gang: Gang, allowance: Allowance, ahead: Ahead) -> None:
+    def note_ruled_out(self, gang: Gang, allowance: Allowance) -> None:
         """It holds up no other owner: freeing hardware would not let it start."""
         leads = gang.user not in self.leaders and leads_at(self._cluster, gang) <= self._cluster.now
-        if leads and ahead.could_fit(gang, Terms(allowance=Allowance(allowance.caps))):
+        if leads and could_fit(self._cluster, gang, Terms(allowance=Allowance(allowance.caps))):
             self.leaders[gang.user] = gang
 
     def settle(self, gang: Gang, allowance: Allowance, settled: Settled, *, borrowing: bool) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
@@ -66,14 +66,18 @@ class Allowance:
     @cached_property
     def _least_room(self) -> list[float]:
         room = [inf] * len(Bounds._fields)
-        for sku, caps in self.caps.items():
-            for resource, (cap, held) in enumerate(zip(caps, self._held[sku], strict=True)):
-                room[resource] = min(room[resource], inf if cap is None else cap - held)
+        for _, resource, cap, held in self._limits:
+            room[resource] = min(room[resource], cap - held)
         return room
 
     @cached_property
-    def _held(self) -> dict[str, tuple[float, ...]]:
-        return {sku: (*_on(sku, self.holding)[:JOBS], len(self.jobs.get(sku, ()))) for sku in self.caps}
+    def _limits(self) -> list[tuple[str, int, int, float]]:
+        """Each cap that is set, with its SKU and resource before it, and what counts against it after."""
+        limits = []
+        for sku, caps in self.caps.items():
+            held = *_on(sku, self.holding)[:JOBS], len(self.jobs.get(sku, ()))
+            limits += [(sku, at, cap, held[at]) for at, cap in enumerate(caps) if cap is not None]
+        return limits
 
     def likeness_of(self, gang: Gang) -> Hashable:
         """Equal for gangs that it treats alike. A job that partly runs counts under a cap on jobs already."""
@@ -93,14 +97,12 @@ class Allowance:
 
     def excesses(self, gang: Gang, choice: Choice) -> Iterator[Excess]:
         demand = _demand(gang, choice)
-        for sku, caps in self.caps.items():
-            if sku != ANY_SKU and sku not in demand:
-                continue
-            held = self._held[sku]
-            wanted = (*_on(sku, demand)[:JOBS], int(gang.job_id not in self.jobs.get(sku, ())))
-            for resource, cap in enumerate(caps):
-                if cap is not None and wanted[resource] and round(held[resource] + wanted[resource], 3) > cap:
-                    yield Excess(sku, resource, cap, held[resource], wanted[resource])
+        for sku, resource, cap, held in self._limits:
+            if sku == ANY_SKU or sku in demand:
+                is_new_job = gang.job_id not in self.jobs.get(sku, ())
+                wanted = int(is_new_job) if resource == JOBS else _on(sku, demand)[resource]
+                if wanted and round(held + wanted, 3) > cap:
+                    yield Excess(sku, resource, cap, held, wanted)
 
     def allows(self, gang: Gang, choice: Choice) -> bool:
         return next(self.excesses(gang, choice), None) is None
@@ -117,6 +119,9 @@ class Allowance:
 
 
 def _demand(gang: Gang, choice: Choice) -> Holding:
+    if len(gang.tasks) == 1:
+        sku = choice[need := gang.tasks[0].need].sku
+        return {sku.name: need.on(sku).charge}
     demand: Holding = {}
     for task in gang.tasks:
         sku = choice[task.need].sku
@@ -125,4 +130,4 @@ def _demand(gang: Gang, choice: Choice) -> Holding:
 
 
 def _on(sku: str, holding: Holding) -> Amounts:
-    return Amounts.total(holding.values()) if sku == ANY_SKU else holding.get(sku, NOTHING)
+    return reduce(Amounts.plus, holding.values()) if holding and sku == ANY_SKU else holding.get(sku, NOTHING)

@@ -21,7 +21,7 @@ def pools_for(cluster: Cluster, vc: str, need: Need, borrowing: bool) -> Sequenc
     """SKUs without GPUs come first, so that a CPU task leaves GPU nodes alone if it can."""
     key = vc, need, borrowing
     if (pools := cluster.known_pools.get(key)) is None:
-        pools = _remember(cluster.known_pools, key, _accepting(cluster, *key))
+        pools = remember(cluster.known_pools, key, _accepting(cluster, *key))
     return pools
 
 
@@ -29,7 +29,7 @@ def sized_options(cluster: Cluster, vc: str, need: Need) -> list[tuple[Pool, Amo
     """The VC's pools that its constraints do not rule out as a whole, and its size on each."""
     if (options := cluster.sized_options.get((vc, need))) is None:
         pools = (pool for pool in pools_for(cluster, vc, need, False) if need.could_run_on(pool.sku))
-        options = _remember(cluster.sized_options, (vc, need), [(p, need.on(p.sku).charge) for p in pools])
+        options = remember(cluster.sized_options, (vc, need), [(p, need.on(p.sku).charge) for p in pools])
     return options
 
 
@@ -69,7 +69,7 @@ def _accepting(cluster: Cluster, vc: str, need: Need, borrowing: bool) -> list[P
     )
 
 
-def _remember(known: dict[Key, Value], key: Key, value: Value) -> Value:
+def remember(known: dict[Key, Value], key: Key, value: Value) -> Value:
     if len(known) > _MOST_REMEMBERED:
         known.clear()
     known[key] = value

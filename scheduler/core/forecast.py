@@ -4,11 +4,11 @@ from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
-from scheduler.core.backfill import Ahead
 from scheduler.core.caps import Allowance
 from scheduler.core.choices import own_pools
 from scheduler.core.cluster import Cluster
 from scheduler.core.cycle import Cycle
+from scheduler.core.empty_vc import could_fit
 from scheduler.core.phrases import some_of
 from scheduler.core.placement import Terms
 from scheduler.core.queue import Line
@@ -93,7 +93,7 @@ def _run_forwards(cluster: Cluster, gang: Gang) -> Estimate:
 
 def _why_there_is_none(cluster: Cluster, gang: Gang) -> str:
     alone = Terms(allowance=Allowance(cluster.setup.policy(gang.vc).caps_of(gang.user)))
-    if not Ahead(cluster).could_fit(gang, alone):
+    if not could_fit(cluster, gang, alone):
         if gang.may_borrow:
             return "It needs borrowed hardware, and Roost cannot know when that comes free."
         return f"It would not fit even its empty VC. {_NO_TIME}"

@@ -9,6 +9,7 @@ from scheduler.core.capping import Capping
 from scheduler.core.caps import Allowance
 from scheduler.core.charging import charged_in_place
 from scheduler.core.cluster import Cluster
+from scheduler.core.empty_vc import could_fit
 from scheduler.core.evictions import Figures
 from scheduler.core.placement import OWN_CELLS, Placement, Terms
 from scheduler.core.policy import QueuePolicy
@@ -62,7 +63,7 @@ class Turn:
     def _serve(self, gang: Gang, kind: str) -> None:
         cluster, allowance = self._cluster, self.capping.allowance(gang)
         if allowance and allowance.rules_out(cluster, gang):
-            self.capping.note_ruled_out(gang, allowance, self._ahead)
+            self.capping.note_ruled_out(gang, allowance)
             self._settled.add(kind, gang.user)
             if kind:
                 self.capping.settle(gang, allowance, self._settled, borrowing=False)
@@ -84,7 +85,7 @@ class Turn:
         if likeness not in self._failed or delayed:
             self._failed.add(likeness)
             self._note_wait(gang, terms, delayed)
-        if self._scaleback and self._scaleback.could_hold_up_others(gang) and not self._ahead.could_fit(gang):
+        if self._scaleback and self._scaleback.could_hold_up_others(gang) and not could_fit(cluster, gang):
             self._scaleback.pass_over_first()
         elif not self._ahead.add(gang):
             self._settle(gang, kind, is_near_cap=allowance is not None)

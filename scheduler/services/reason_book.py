@@ -1,16 +1,17 @@
 """The cycle's side of wait reasons: it writes only those that have changed."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
+from functools import partial
 from math import inf
+from typing import NamedTuple
 
 from scheduler.core.reasons import Reason
 from scheduler.core.states import Phase
 from scheduler.core.waits import ReasonKey, falls_to_the_empty_case
 from scheduler.models import TaskAttempt, VirtualCluster, WaitReason
 from scheduler.services import announce
-from scheduler.services.many_rows import among, insert_rows
+from scheduler.services.many_rows import among, delete_ids, insert_rows, update_records
 
 MAX_BACKOFF_FACTOR = 16
 _MAX_JOBS_TO_ANNOUNCE = 200  # the pages of the others catch up at their next refetch
@@ -18,16 +19,11 @@ _MAX_JOBS_TO_ANNOUNCE = 200  # the pages of the others catch up at their next re
 Reasons = Mapping[ReasonKey, tuple[Reason, ...]]
 
 
-@dataclass(slots=True)
-class _Row:
+class _Row(NamedTuple):
     pk: int
     reasons: tuple[Reason, ...]
-    changed_at: datetime
-    checked_at: datetime
-
-    def next_check(self, pause: timedelta) -> datetime:
-        unchanged_for = self.checked_at - self.changed_at
-        return self.checked_at + min(max(pause, unchanged_for), MAX_BACKOFF_FACTOR * pause)
+    changed_at: float
+    checked_at: float
 
 
 class ReasonBook:
@@ -37,7 +33,9 @@ class ReasonBook:
         self._vc_ids = dict(VirtualCluster.objects.values_list("name", "pk"))
         columns = "vc__name", "shape", "case", "pk", "reasons", "changed_at", "checked_at"
         self._rows = {
-            ReasonKey(vc, shape, case): _Row(pk, tuple(Reason(**each) for each in reasons), *times)
+            ReasonKey(vc, shape, case): _Row(
+                pk, tuple(Reason(**each) for each in reasons), *map(datetime.timestamp, times)
+            )
             for vc, shape, case, pk, reasons, *times in WaitReason.objects.values_list(*columns)
         }
 
@@ -46,30 +44,33 @@ class ReasonBook:
 
         Returns when the next confirmation is due.
         """
-        pause, rows, reasons = timedelta(seconds=backoff), self._rows, _folded(reasons)
-        if outdated := [key for key, row in rows.items() if row.reasons != reasons.get(key)]:
-            WaitReason.objects.filter(pk__in=among(rows.pop(key).pk for key in outdated)).delete()
-        if due := [row for row in rows.values() if row.next_check(pause) <= now]:
-            WaitReason.objects.filter(pk__in=among(row.pk for row in due)).update(checked_at=now)
-            for row in due:
-                row.checked_at = now
-        if fresh := {key: each for key, each in reasons.items() if key not in rows}:
+        rows, reasons, time = self._rows, _folded(reasons), now.timestamp()
+        if gone := [key for key in rows if key not in reasons]:
+            delete_ids(WaitReason, [rows.pop(key).pk for key in gone])
+        changed = {key: each for key, each in reasons.items() if key not in rows or rows[key].reasons != each}
+        self._rewrite({key: each for key, each in changed.items() if key in rows}, now)
+        if fresh := {key: each for key, each in changed.items() if key not in rows}:
             self._insert(fresh, now)
-            _announce({key.shape for key in fresh})
-        return min((row.next_check(pause).timestamp() for row in rows.values()), default=inf)
+        if changed:
+            _announce({key.shape for key in changed})
+        next_check = partial(_next_check, backoff)
+        if due := [key for key, row in rows.items() if next_check(row) <= time and key not in changed]:
+            WaitReason.objects.filter(pk__in=among(rows[key].pk for key in due)).update(checked_at=now)
+            rows.update((key, rows[key]._replace(checked_at=time)) for key in due)
+        return min(map(next_check, rows.values()), default=inf)
+
+    def _rewrite(self, changed: Reasons, now: datetime) -> None:
+        records, time = [], now.timestamp()
+        for key, reasons in changed.items():
+            row = self._rows[key] = _Row(self._rows[key].pk, reasons, time, time)
+            records.append({**_stored(reasons, now), "id": row.pk})
+        update_records(WaitReason, records)
 
     def _insert(self, fresh: Reasons, now: datetime) -> None:
         keys = {(self._vc_ids[key.vc], key.shape, key.case): key for key in fresh}
         insert_rows(
             [
-                WaitReason(
-                    vc_id=vc_id,
-                    shape=shape,
-                    case=case,
-                    reasons=[reason._asdict() for reason in fresh[key]],
-                    changed_at=now,
-                    checked_at=now,
-                )
+                WaitReason(vc_id=vc_id, shape=shape, case=case, **_stored(fresh[key], now))
                 for (vc_id, shape, case), key in keys.items()
             ]
         )
@@ -78,7 +79,17 @@ class ReasonBook:
             "pk", "vc", "shape", "case"
         ):
             key = keys[vc_id, shape, case]
-            self._rows[key] = _Row(pk, fresh[key], now, now)
+            self._rows[key] = _Row(pk, fresh[key], now.timestamp(), now.timestamp())
+
+
+def _stored(reasons: tuple[Reason, ...], now: datetime) -> dict[str, object]:
+    told = [{"code": code, "message": message} for code, message in reasons]
+    return {"reasons": told, "changed_at": now, "checked_at": now}
+
+
+def _next_check(backoff: int, row: _Row) -> float:
+    unchanged_for = row.checked_at - row.changed_at
+    return row.checked_at + min(max(backoff, unchanged_for), MAX_BACKOFF_FACTOR * backoff)
 
 
 def _folded(reasons: Reasons) -> Reasons:
