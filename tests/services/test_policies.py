@@ -4,10 +4,13 @@ import pytest
 from django.utils import timezone
 
 from scheduler.core import exits
+from scheduler.core.reasons import Reason
+from scheduler.core.waits import ReasonKey
 from scheduler.formats.errors import FormatError
 from scheduler.models import Queue, UserLimit, VirtualCluster, WaitReason
 from scheduler.services import accounts, holds, limits, setup
 from scheduler.services.outlook import standings_in
+from scheduler.services.reason_book import ReasonBook
 from scheduler.services.waiting import wait_reasons
 
 
@@ -158,3 +161,10 @@ def test_owners_who_wait_alike_share_one_stored_reason_and_one_at_a_cap_has_thei
     limits.save_limit(UserLimit(vc=vc, user=dave, cap_gpus=0))
     world.tick()
     assert list(map(codes, jobs)) == [["UserCap", "QuotaInUse"], ["QuotaInUse"], ["UserCap", "QuotaInUse"]]
+
+
+def test_an_owners_own_reason_is_never_folded_behind_that_of_their_time_limit(world):
+    one, other = ((Reason("Code", message),) for message in ("one", "other"))
+    told = {"alice 60": one, "bob 60": one, " 60": other, "alice cap": one, "bob cap": one}
+    ReasonBook().store({ReasonKey("default", "shape", case): told[case] for case in told}, timezone.now(), 10)
+    assert set(WaitReason.objects.values_list("case", flat=True)) == set(told)
