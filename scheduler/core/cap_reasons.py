@@ -23,10 +23,8 @@ def cap_reasons(cluster: Cluster, capping: Capping) -> Iterator[tuple[Demand, To
     """Of each owner who has any."""
     for demand, allowance in capping.near_a_cap():
         leader = capping.leaders.get(demand.user)
-        question = "told", demand.ranks, leader and (leader.job_id, leader.shape, leader.label)
-        if told := allowance.answer(
-            question, partial(_told, cluster, demand, allowance, leader), about=demand
-        ):
+        work_out = partial(_told, cluster, demand, allowance, leader)
+        if told := allowance.answer(("told", demand.ranks), work_out, about=(demand, leader)):
             yield demand, told
 
 
@@ -36,13 +34,11 @@ def _told(cluster: Cluster, demand: Demand, allowance: Allowance, leader: Gang |
         gang = entry.gang
         kept_for = leader if leader and leader.job_id != gang.job_id else None
         if kept_for or not allowance.is_ample_for(gang):
-            question = (
-                "reasons",
-                allowance.likeness_of(gang),
-                kept_for and (kept_for.job_id, kept_for.shape, kept_for.label),
-            )
-            if reasons := allowance.answer(question, partial(_reasons, cluster, gang, allowance, kept_for)):
-                told[ReasonKey(gang.vc, gang.shape, case)] = reasons
+            work_out = partial(_reasons, cluster, gang, allowance, kept_for)
+            if reasons := allowance.answer(
+                ("reasons", allowance.likeness_of(gang)), work_out, about=kept_for
+            ):
+                told.setdefault(ReasonKey(gang.vc, gang.shape, case), reasons)
     return told
 
 

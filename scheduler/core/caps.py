@@ -50,7 +50,7 @@ class Allowance:
     def answer(self, question: Hashable, work_out: Callable[[], Answer], about: object = None) -> Answer:
         """Worked out once, or again for another subject. An allowance often lasts for many cycles."""
         known: tuple[object, Answer] | None = self._answers.get(question)
-        if known is None or known[0] is not about:
+        if known is None or known[0] != about:
             known = self._answers[question] = about, work_out()
         return known[1]
 
@@ -81,12 +81,11 @@ class Allowance:
 
     def likeness_of(self, gang: Gang) -> Hashable:
         """Equal for gangs that it treats alike. A job that partly runs counts under a cap on jobs already."""
-        return gang.shape, *[gang.job_id in ids for ids in self.jobs.values()]
+        return gang.build, *[gang.job_id in ids for ids in self.jobs.values()]
 
     def keeping_room_for(self, gang: Gang, choice: Choice) -> "Allowance":
-        return self.answer(
-            ("keeping", gang.job_id, gang.shape, *choice.values()), lambda: self._with(gang, choice)
-        )
+        about = gang.job_id, gang.build, *choice.values()
+        return self.answer("keeping", lambda: self._with(gang, choice), about)
 
     def _with(self, gang: Gang, choice: Choice) -> "Allowance":
         holding, skus = dict(self.holding), {ANY_SKU, *(pool.sku.name for pool in choice.values())}

@@ -1,7 +1,7 @@
 """The cluster in memory. Bindings, usage and indexes all follow from the gangs that are put in it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from math import inf
@@ -66,7 +66,7 @@ class Cluster:
         self.idle_pools = {chain.sku.name: Pool(chain.sku) for chain in setup.hardware.chains.values()}
         self.known_pools: dict[tuple[str, Need, bool], list[Pool]] = {}  # these two: see choices.py
         self.sized_options: dict[tuple[str, Need], list[tuple[Pool, Amounts]]] = {}
-        self.known_fits: dict[tuple[str, str], list[tuple[Need, Pool, Cell]]] = {}  # see empty_vc.py
+        self.known_fits: dict[Hashable, list[tuple[Need, Pool, Cell]]] = {}  # see empty_vc.py
         self.owned_bins: dict[Host, list[Bin]] = defaultdict(list)
         self.idle_bins = {
             host: Bin(self.idle_pools[host.cell.chain.sku.name], host, None, host.ledger)

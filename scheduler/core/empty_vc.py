@@ -49,12 +49,12 @@ def _note_fit(cluster: Cluster, gang: Gang, placement: Placement) -> None:
         if not (pool and need.is_plain) or need.spread or host in cluster.holds:
             return
         places.append((need, pool, cluster.tree.cells[seat.cell]))
-    remember(cluster.known_fits, (gang.vc, gang.shape), places)
+    remember(cluster.known_fits, (gang.vc, gang.build), places)
 
 
 def _fitted_before(cluster: Cluster, gang: Gang, terms: Terms) -> bool:
     """On cells that its VC still has."""
-    places = cluster.known_fits.get((gang.vc, gang.shape))
+    places = cluster.known_fits.get((gang.vc, gang.build))
     if not (places and all(cell in pool.bound for _, pool, cell in places)):
         return False
     return not terms.allowance or terms.allowance.allows(gang, {need: pool for need, pool, _ in places})

@@ -1,7 +1,7 @@
 """Each owner's gangs that wait for hardware or for promotion, kept in the owner's order."""
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate
 from sys import intern
 from typing import NamedTuple
@@ -45,7 +45,7 @@ class Demand(NamedTuple):
     """One owner's queued gangs in brief."""
 
     user: str
-    samples: Sequence[Entry]  # the first of each shape and time limit
+    samples: Sequence[Entry]  # the first of each kind, or the like, and time limit
     kinds: frozenset[str]
     ranks: frozenset[int]
     top_priority: int
@@ -56,7 +56,11 @@ class Demand(NamedTuple):
     @classmethod
     def of(cls, queued: Sequence[Entry]) -> "Demand":
         minus_ranks, _, minus_priorities, _, _, gpus, cpus, memory, kinds, _ = zip(*queued, strict=True)
-        samples = list({(each.gang.shape, each.gang.max_runtime): each for each in reversed(queued)}.values())
+        firsts: dict[Hashable, Entry] = {}
+        for entry in queued:
+            gang = entry.gang
+            firsts.setdefault((entry.kind or (gang.build, bool(gang.not_before)), gang.max_runtime), entry)
+        samples = list(firsts.values())
         return cls(
             queued[0].gang.user,
             samples,

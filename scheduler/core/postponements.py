@@ -40,5 +40,5 @@ def with_postponements(
         for gang in (entry.gang for entry in demand.samples if entry.gang.backfill):
             common = waits.get(common_key(cluster, gang))
             if common and (postponed := postponement(gang)) != common.rebalancer_waits:
-                waits[own_key(gang)] = common._replace(gang=gang, rebalancer_waits=postponed)
+                waits.setdefault(own_key(gang), common._replace(gang=gang, rebalancer_waits=postponed))
     return waits

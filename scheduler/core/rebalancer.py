@@ -31,7 +31,7 @@ class Rebalancer:
         if self._since is None or self._since + self._policy.rebalance_interval_seconds <= cluster.now:
             self._since, self._served = None, 0
         self._failed: set[Hashable] = set()
-        self._awaited: set[int] = set()  # the ranks of the gangs that it could not serve
+        self._awaited: set[int] = set()  # the ranks of the gangs that were brought to it
         self.next_due = inf
         # These three hold until the next start.
         self._ranking: Ranking | None = None
@@ -42,12 +42,12 @@ class Rebalancer:
         self, gang: Gang, likeness: Hashable, terms: Terms
     ) -> tuple[Placement, dict[int, Figures]] | None:
         """The placement whose lowest victim has the highest DRU, and the figures for each such victim."""
+        self._awaited.add(gang.rank)
         question = likeness, gang.user, gang.priority
         if self._busy_until() is None and question not in self._failed:
             if found := self._search(gang, terms):
                 return None if self._invites_reversal(gang, found[0]) else found
             self._failed.add(question)
-        self._awaited.add(gang.rank)
         return None
 
     def hopeful(self, rank: int) -> list[Demand]:

@@ -187,6 +187,11 @@ class Gang:
         )
 
     @property
+    def build(self) -> tuple[str, int]:
+        """Equal for gangs that ask for the same. A task that is retried alone keeps its group's shape."""
+        return self.shape, len(self.tasks)
+
+    @property
     def ways(self) -> tuple[bool, ...]:
         """For each way in which it may start, whether that is by borrowing."""
         if self.priority_class is PriorityClass.OPPO:

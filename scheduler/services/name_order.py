@@ -4,6 +4,7 @@ The matches often stand together, behind any number of names that lack the word.
 whole family at a time.
 """
 
+from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models.expressions import RawSQL
 
@@ -51,7 +52,10 @@ def ids_by_name(found: JobQuerySet, word: str, start: int, stop: int) -> list[in
 
 def _merged(found: JobQuerySet, families: list[str], direction: str, start: int, stop: int) -> list[int]:
     of_one = found.alias(family=Family("name")).filter(family=RawSQL("each_family", ()))
-    sql, parameters = of_one.values("name", "id")[:stop].query.sql_with_params()
+    try:
+        sql, parameters = of_one.values("name", "id")[:stop].query.sql_with_params()
+    except EmptyResultSet:
+        return []
     with connection.cursor() as cursor:
         cursor.execute(
             f"SELECT id FROM UNNEST(%s::text[]) AS each_family, LATERAL ({sql}) AS firsts "

@@ -1,5 +1,6 @@
 """A turn tries one gang of a kind for all owners. Nothing that concerns a single owner may get lost."""
 
+from dataclasses import replace
 from fractions import Fraction
 from random import Random
 
@@ -7,9 +8,12 @@ import pytest
 
 from scheduler.core import turn
 from scheduler.core.backfill import MAX_PASSED
+from scheduler.core.charging import load
+from scheduler.core.cycle import plan_cycle
 from scheduler.core.empty_vc import could_fit
 from scheduler.core.policy import ANY_SKU, EVERYONE, Bounds, QueuePolicy
 from scheduler.core.states import Phase
+from scheduler.core.work import Task
 from tests.core.bench import Bench, need, owns
 
 CROWD = [f"user{number}" for number in range(2 * MAX_PASSED)]
@@ -105,6 +109,38 @@ def test_a_borrower_is_told_that_room_under_its_cap_is_kept():
     bench.run("scrap", need(1), priority_class="oppo")
     assert list(bench.reasons("scrap")) == ["UserCap", "Opportunistic"]
     assert "is kept for their job large" in bench.reasons("scrap")["UserCap"]
+
+
+def test_a_task_that_pauses_does_not_hide_the_cap_on_jobs_from_another_job():
+    bench = Bench(1, a=owns(nodes=1))
+    bench.set_policy(caps={EVERYONE: {ANY_SKU: Bounds(jobs=1)}})
+    bench.run("runs", need(1))
+    sibling = replace(bench.stored["runs"], id=99, tasks=(Task(99, need(1)),), placed_at=None, not_before=500)
+    load(bench.cluster, [sibling])
+    bench.submit("other", need(1))
+    assert [each.code for each in plan_cycle(bench.cluster, 5).reasons_of(bench.stored["other"])] == [
+        "UserCap"
+    ]
+
+
+def test_a_task_that_is_retried_alone_is_not_held_to_the_size_of_its_group():
+    bench = Bench(1, a=owns(nodes=1))
+    bench.set_policy(caps={EVERYONE: {ANY_SKU: Bounds(6), "OTHER": Bounds(0)}})
+    bench.run("old", need(4))
+    bench.run("group", need(2), need(2))
+    load(bench.cluster, [replace(bench.stored["group"], id=99, job_id=99, tasks=(Task(99, need(2)),))])
+    assert [move.after.id for move in plan_cycle(bench.cluster, 5).moves if move.after.seats] == [99]
+
+
+def test_a_job_that_the_rebalancer_refuses_for_now_is_looked_at_when_other_victims_are_ripe():
+    bench = Bench(2, a=owns(nodes=2))
+    shares = {user: {ANY_SKU: Bounds(gpus)} for user, gpus in {"A": 4, "C": 2, "W": 8}.items()}
+    bench.set_policy(rebalances=True, shares=shares)
+    bench.run("large", need(7), user="A")
+    bench.run("small", need(1), user="A")
+    bench.now = 1000
+    bench.run("young", need(8), user="C")
+    assert bench.run("waits", need(8), user="W").next_due == bench.stored["young"].placed_at + 600
 
 
 def test_asking_whether_a_job_could_fit_clears_a_corner_of_the_vc_and_only_once(monkeypatch):

@@ -85,6 +85,7 @@ def test_a_common_keyword_pages_by_name_however_its_families_interleave(world, l
         pages = range(1, (len(names) + 3) // 2)
         for sort, wanted in (("jobName", names), ("-jobName", names[::-1])):
             assert [n for page in pages for n in listed(f"user=*&q={word}&sort={sort}&page={page}")] == wanted
+    assert listed("user=*&q=run&sort=jobName&vc=unknown") == []
     with CaptureQueriesContext(connection) as queries:
         listed("user=*&q=run&sort=jobName")
     is_merged = any("LATERAL" in str(query["sql"]) for query in queries)
