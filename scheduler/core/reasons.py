@@ -30,7 +30,7 @@ class Explainer:
         """The gangs of all owners that wait alike are told the same. For caps, see cap_reasons.py."""
         gang = wait.gang
         ahead = [each and each.id for each in (wait.would_delay, wait.outranked_by, wait.scaled_back_for)]
-        alike = gang.vc, gang.shape, len(gang.tasks), gang.max_runtime, gang.grace
+        alike = gang.vc, gang.build, gang.max_runtime, gang.grace
         question = *alike, wait.rebalancer_waits, *ahead
         if (reasons := self._told.get(question)) is None:
             reasons = self._told[question] = self._explained(wait)

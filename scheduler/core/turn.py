@@ -24,7 +24,7 @@ from scheduler.core.work import Gang
 
 class Turn:
     def __init__(self, cluster: Cluster, vc: str, state: QueueState, actions: Actions, waits: Waits) -> None:
-        self._cluster, self._vc, self._actions, self._waits = cluster, vc, actions, waits
+        self._cluster, self._actions, self._waits = cluster, actions, waits
         policy = cluster.setup.policy(vc)
         self._ahead = Ahead(cluster)
         self._scaleback = (

@@ -72,8 +72,7 @@ def likeness_of(cluster: Cluster, gang: Gang) -> Hashable:
     """Equal for gangs of one VC that fit, or fail to fit, alike, if no cap is near."""
     passers = cluster.passers.get(gang.id)
     return (
-        gang.shape,
-        len(gang.tasks),
+        gang.build,
         gang.tasks[0].need.spread and gang.job_id,
         not gang.backfill and (gang.user, gang.max_runtime),
         cluster.has_windows and (gang.max_runtime, gang.grace),
